@@ -1,0 +1,1 @@
+"""Child processes: short commands, and detached runs that outlive the daemon."""

@@ -1,0 +1,211 @@
+"""The method table: every call's name, parameters and result."""
+
+from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+
+from fleetd.protocol import types
+from fleetd.protocol.events import AnyEvent
+
+MAX_REQUEST_BYTES = 4 * 1024 * 1024
+
+P = TypeVar("P", bound=Struct)
+R = TypeVar("R")
+
+
+class Method(Generic[P, R]):
+    """`waits` marks a call that only watches, and so is dropped when its client goes away."""
+
+    def __init__(self, name: str, params: type[P], result: type[R], doc: str, waits: bool = False) -> None:
+        self.name = name
+        self.params = params
+        self.result = result
+        self.doc = doc
+        self.waits = waits
+
+
+class Params(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class LaunchParams(Params):
+    ref: str
+    profile: str | None = None
+    cwd: str | None = None
+
+
+class ListParams(Params):
+    all: bool = False
+
+
+class AgentParams(Params):
+    agent: str
+
+
+class MessageParams(AgentParams):
+    text: str
+    interrupt: bool = False
+
+
+class ReplyParams(AgentParams):
+    message: int
+
+
+class ApproveParams(AgentParams):
+    always: bool = False
+
+
+class DenyParams(AgentParams):
+    text: str = ""
+
+
+class WaitParams(AgentParams):
+    states: tuple[types.State, ...] = ("done",)
+
+
+class RestartParams(AgentParams):
+    fresh: bool = False
+
+
+class DiffParams(AgentParams):
+    stat: bool = False
+
+
+class CleanupParams(Params):
+    agents: tuple[str, ...] = ()
+    dry_run: bool = False
+    force: bool = False
+
+
+class SubscribeParams(Params):
+    after: int | None = None
+    agent: str | None = None
+    output: bool = True
+
+
+class EventsParams(SubscribeParams):
+    last: int | None = None
+
+
+class RepoAddParams(Params):
+    path: str
+    repo: str | None = None
+
+
+class RepoParams(Params):
+    repo: str
+
+
+class RevokeParams(RepoParams):
+    rule: str
+
+
+AGENT_LAUNCH = Method(
+    "agent.launch",
+    LaunchParams,
+    types.AgentView,
+    "Check an issue and queue an agent for it, or return the live agent that it has. If `cwd` is in a "
+    "checkout of the repository, that checkout is registered and `ref` may be a bare number. Launches "
+    "are queued in the order in which they arrive.",
+)
+AGENT_LIST = Method(
+    "agent.list",
+    ListParams,
+    list[types.AgentView],
+    "List the agents, those that need the operator first. `all` adds those that were cleaned up.",
+)
+AGENT_GET = Method("agent.get", AgentParams, types.AgentView, "Show one agent.")
+AGENT_MESSAGE = Method(
+    "agent.message",
+    MessageParams,
+    types.MessageView,
+    "Store a message and deliver it, waking the agent if need be. It answers a question that the agent "
+    "has asked. `interrupt` ends the current turn first.",
+)
+AGENT_REPLY = Method(
+    "agent.reply",
+    ReplyParams,
+    types.Reply,
+    "Wait for the end of the turn that takes a message, or until the agent needs the operator or ends.",
+    waits=True,
+)
+AGENT_APPROVE = Method(
+    "agent.approve",
+    ApproveParams,
+    types.Approval,
+    "Allow the tool call or the push that waits. `always` remembers a tool call's rule for the "
+    "repository, and allows every waiting request that matches it.",
+)
+AGENT_DENY = Method(
+    "agent.deny",
+    DenyParams,
+    types.AgentView,
+    "Refuse the tool call or the push that waits. `text` tells the agent why.",
+)
+AGENT_WAIT = Method(
+    "agent.wait",
+    WaitParams,
+    types.AgentView,
+    "Wait until the agent is in one of `states`, or needs the operator, or has ended.",
+    waits=True,
+)
+AGENT_STOP = Method(
+    "agent.stop",
+    AgentParams,
+    types.AgentView,
+    "End the agent and all its processes. Its worktree and its pull request stay.",
+)
+AGENT_RESTART = Method(
+    "agent.restart",
+    RestartParams,
+    types.AgentView,
+    "Queue a new run in the same worktree, with the same conversation unless `fresh`.",
+)
+AGENT_DIFF = Method(
+    "agent.diff",
+    DiffParams,
+    types.Diff,
+    "The agent's changes against its base, uncommitted and untracked files included.",
+)
+AGENT_CLEANUP = Method(
+    "agent.cleanup",
+    CleanupParams,
+    list[types.Cleanup],
+    "Remove what the named agents, or all that have ended, left behind. Work that is nowhere else is "
+    "kept; with `force` it is saved to a ref in the mirror and then removed.",
+)
+EVENTS_LIST = Method(
+    "events.list",
+    EventsParams,
+    list[AnyEvent],
+    "One page of stored events after a `seq`, oldest first; an empty page is the end. `last` starts that "
+    "many events from the end. `output: false` leaves out events of kind `output`.",
+)
+EVENTS_SUBSCRIBE = Method(
+    "events.subscribe",
+    SubscribeParams,
+    types.Subscription,
+    "Get an `event` notification for each event after a `seq` (by default, from now on), with no gap and "
+    "no repeat, until the connection closes.",
+    waits=True,
+)
+REPO_ADD = Method(
+    "repo.add",
+    RepoAddParams,
+    types.RepoView,
+    "Register the checkout at an absolute path. It seeds the mirror, and supplies ignored files and the "
+    "git identity. `repo` is needed only if the remotes do not tell.",
+)
+REPO_LIST = Method("repo.list", types.Empty, list[types.RepoView], "List the known repositories.")
+REPO_REMOVE = Method(
+    "repo.remove",
+    RepoParams,
+    types.Empty,
+    "Forget a repository's checkout and its remembered rules. No file is deleted.",
+)
+REPO_REVOKE = Method("repo.revoke", RevokeParams, types.RepoView, "Forget one remembered rule.")
+DAEMON_STATUS = Method("daemon.status", types.Empty, types.DaemonStatus, "The daemon's own state.")
+DAEMON_STOP = Method("daemon.stop", types.Empty, types.Empty, "End the daemon. Agents keep working.")
+RPC_DISCOVER = Method("rpc.discover", types.Empty, dict[str, Any], "This API, as an OpenRPC document.")
+
+METHODS: dict[str, Method[Any, Any]] = {m.name: m for m in list(globals().values()) if isinstance(m, Method)}

@@ -1,0 +1,148 @@
+"""What the daemon reports."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+State = Literal[
+    "queued",
+    "launching",
+    "running",
+    "idle",
+    "stuck",
+    "waiting",
+    "parked",
+    "attached",
+    "done",
+    "failed",
+    "stopped",
+]
+ENDED: frozenset[State] = frozenset({"done", "failed", "stopped"})
+
+Ci = Literal["none", "pending", "passing", "failing"]
+PrState = Literal["open", "merged", "closed"]
+
+
+class Tokens(Struct, frozen=True):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+class PrView(Struct):
+    number: int
+    url: str
+    state: PrState
+    ci: Ci
+    draft: bool
+
+
+class Ask(Struct):
+    """What waits for the operator. `approve` and `deny` answer a permission or a push, `message` the rest."""
+
+    kind: Literal["permission", "push", "question"]
+    text: str
+    rule: str | None = None
+
+
+class AgentView(Struct):
+    """An agent. Times are seconds since the epoch; `now` is a line on what it is doing or waiting for."""
+
+    name: str
+    repo: str
+    issue: int
+    title: str
+    state: State
+    reason: str | None
+    phase: str
+    now: str
+    branch: str
+    worktree: str | None
+    pid: int | None
+    cost_usd: float
+    tokens: Tokens
+    pr: PrView | None
+    ask: Ask | None
+    profile: str
+    trusted: bool
+    ports: tuple[int, int] | None
+    last_words: str
+    report: str | None
+    notes: list[str]
+    created_at: float
+    changed_at: float
+    cleaned: bool
+
+
+class MessageView(Struct):
+    """A stored message. `note` says why it will not be read at once, if so."""
+
+    id: int
+    agent: str
+    note: str | None = None
+
+
+class Reply(Struct):
+    """What the agent said at the end of the turn that took a message; null if it did not get that far."""
+
+    text: str | None
+    agent: AgentView
+
+
+class Approval(Struct):
+    """The agents that an approval let go on, and the rule that it remembered."""
+
+    agents: list[AgentView]
+    rule: str | None = None
+
+
+class Diff(Struct):
+    patch: str
+
+
+class Cleanup(Struct):
+    """What clean-up does with one agent: `removes` unless `kept`; `unsaved` is work that is nowhere else."""
+
+    agent: str
+    kept: bool
+    removes: list[str]
+    unsaved: list[str]
+    error: str | None = None
+    snapshot: str | None = None
+
+
+class RepoView(Struct):
+    """A repository, with the operator's checkout and the rules that `approve --always` remembered."""
+
+    repo: str
+    checkout: str | None
+    agents: int
+    rules: list[str]
+
+
+class DaemonStatus(Struct):
+    """`problems` are for the operator to read: a refused config edit, or GitHub out of reach."""
+
+    pid: int
+    version: str
+    started_at: float
+    socket: str
+    config: str
+    log: str
+    max_agents: int
+    slots_used: int
+    queued: int
+    seq: int
+    config_error: str | None
+    problems: list[str]
+
+
+class Subscription(Struct):
+    """Events follow from just after this `seq`."""
+
+    after: int
+
+
+class Empty(Struct, forbid_unknown_fields=True):
+    pass

@@ -1,0 +1,1 @@
+"""Git: mirrors, worktrees, publishing and clean-up."""

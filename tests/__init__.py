@@ -1,0 +1,1 @@
+"""Tests, the world that they run in, the demo and the benchmarks."""
