@@ -74,6 +74,14 @@ class Allow(Section, frozen=True):
     sockets: Annotated[tuple[str, ...], _doc("Unix sockets that sandboxed commands may open.")] = ()
     paths: Annotated[tuple[str, ...], _doc("More directories that the agent may write to.")] = ()
 
+    @classmethod
+    def from_list(cls, entries: list[str]) -> "Allow":
+        """The short form: `["example.com", "unix:/run/db.sock", "~/data"]`."""
+        sockets = [e for e in entries if e.startswith("unix:") or e.endswith(".sock")]
+        paths = [e for e in entries if e.startswith(("/", "~")) and e not in sockets]
+        hosts = [e for e in entries if e not in sockets and e not in paths]
+        return cls(tuple(hosts), tuple(e.removeprefix("unix:") for e in sockets), tuple(paths))
+
 
 class RepoSettings(Section, frozen=True):
     max_agents: Annotated[Count | None, _doc("This repository's share of the slots.")] = None

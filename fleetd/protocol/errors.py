@@ -1,5 +1,6 @@
 """The one error that crosses the socket, and its codes."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 
 
@@ -24,3 +25,10 @@ class FleetError(Exception):
 
 class TransientError(FleetError):
     """A failure that may pass by itself, such as an outage or a rate limit: the work is tried again."""
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """The end of a refusal: the choice that was most likely meant."""
+    from difflib import get_close_matches
+
+    return f"the nearest is {''.join(get_close_matches(word, list(choices), n=1, cutoff=0))}"
