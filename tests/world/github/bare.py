@@ -1,0 +1,105 @@
+"""The bare git repository behind a fake repository."""
+
+import hashlib
+import os
+import subprocess
+import tempfile
+import time
+
+_CONFIG = """\
+[user]
+name = GitHub
+email = noreply@github.invalid
+[core]
+fsync = none
+[gc]
+auto = 0
+[receive]
+hideRefs = refs/pull
+autogc = false
+[uploadpack]
+allowAnySHA1InWant = true
+allowFilter = true
+"""
+
+
+class Bare:
+    def __init__(self, path, default_branch):
+        self.path = path
+        self.lfs = path / "lfs/objects"
+        (path / "hooks").mkdir(parents=True)
+        self.run("init", "--bare", "--template=", f"--initial-branch={default_branch}")
+        with (path / "config").open("a") as config:
+            config.write(_CONFIG)
+
+    def run(self, *args, input=b"", check=True, env=None):
+        """Run git, cut off from this machine's own git settings, and return its output."""
+        clean = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        done = subprocess.run(
+            ["git", *args], cwd=self.path, input=input, capture_output=True, env=clean | (env or {})
+        )
+        if check and done.returncode:
+            raise RuntimeError(f"git {args} failed:\n{(done.stdout + done.stderr).decode()}")
+        return done.stdout
+
+    def text(self, *args, **options):
+        return self.run(*args, **options).decode().strip()
+
+    def resolve(self, revision):
+        return self.text("rev-parse", "--quiet", "--verify", revision, check=False) or None
+
+    def fetch(self, source, *refspecs):
+        self.run("fetch", "--quiet", "--no-tags", "--no-auto-gc", source.path, *refspecs)
+
+    def commit(self, branch, parent, files, message, author):
+        def data(content):
+            return b"data %d\n%b\n" % (len(content), content)
+
+        committer = f"{author} <{author}@example.invalid> {int(time.time())} +0000"
+        stream = [f"commit refs/heads/{branch}\ncommitter {committer}\n".encode(), data(message.encode())]
+        if parent:
+            stream.append(f"from {parent}\n".encode())
+        for path, content in files.items():
+            if content is None:
+                stream.append(f"D {path}\n".encode())
+            elif isinstance(content, Bare):
+                stream.append(f"M 160000 {content.resolve('HEAD')} {path}\n".encode())
+            else:
+                blob = content.encode() if isinstance(content, str) else content
+                mode = 755 if blob.startswith(b"#!") else 644
+                stream += [f"M {mode} inline {path}\n".encode(), data(blob)]
+        self.run("fast-import", "--quiet", input=b"".join(stream))
+
+    def merge(self, base, head, method, message):
+        """Bring a commit into a branch, as each of GitHub's three buttons does. A conflict raises."""
+        old = self.resolve(f"refs/heads/{base}")
+        steps = {
+            "merge": [("merge", "--no-ff", "-m", message, head)],
+            "squash": [("merge", "--squash", head), ("commit", "--allow-empty", "-m", message)],
+            "rebase": [("rebase", "--force-rebase", old, head)],
+        }[method]
+        with tempfile.TemporaryDirectory(dir=self.path) as tree:
+            self.run("worktree", "add", "--detach", tree, old)
+            for step in steps:
+                self.run("-C", tree, *step)
+            new = self.text("-C", tree, "rev-parse", "HEAD")
+        self.run("worktree", "prune")
+        self.run("update-ref", f"refs/heads/{base}", new, old)
+        return new
+
+    def reject_pushes(self, words):
+        hook = self.path / "hooks/pre-receive"
+        hook.unlink(missing_ok=True)
+        if words:
+            (self.path / "rejection").write_text(f"{words}\n")
+            hook.write_text("#!/bin/sh\ncat rejection >&2\nexit 1\n")
+            hook.chmod(0o755)
+
+    def lfs_path(self, oid):
+        return self.lfs / oid[:2] / oid[2:4] / oid
+
+    def lfs_store(self, content):
+        path = self.lfs_path(hashlib.sha256(content).hexdigest())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        return path.name
