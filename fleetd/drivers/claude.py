@@ -1,0 +1,248 @@
+"""Claude Code's stream protocol."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import uuid4
+
+from msgspec import DecodeError, Raw, Struct, ValidationError, field
+from msgspec.json import Decoder, encode
+
+from fleetd.core import signals
+from fleetd.core.signals import Request, Signal
+from fleetd.drivers import claude_flags, claude_tools
+from fleetd.drivers.base import RunSpec
+from fleetd.protocol.types import Tokens
+
+
+class _Block(Struct, gc=False):
+    type: str
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    input: dict[str, Any] | None = None
+    tool_use_id: str = ""
+    content: Any = None
+    is_error: bool | None = None
+
+
+class _Message(Struct, gc=False):
+    content: list[_Block] | str
+
+
+class _ModelUsage(Struct, rename="camel"):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+
+
+def _usage(usd: float, by_model: dict[str, _ModelUsage]) -> signals.Usage:
+    models = by_model.values()
+    tokens = Tokens(
+        input=sum(model.input_tokens for model in models),
+        output=sum(model.output_tokens for model in models),
+        cache_read=sum(model.cache_read_input_tokens for model in models),
+        cache_write=sum(model.cache_creation_input_tokens for model in models),
+    )
+    return signals.Usage(usd, tokens)
+
+
+class _Assistant(Struct, tag="assistant", gc=False):
+    message: _Message
+    parent_tool_use_id: str | None = None
+    is_api_error_message: bool = False
+
+    def meaning(self, worktree: str) -> Sequence[Signal]:
+        # The result that follows an API error repeats its text.
+        if self.is_api_error_message or isinstance(self.message.content, str):
+            return ()
+        return [self._signal(block, worktree) for block in self.message.content]
+
+    def _signal(self, block: _Block, worktree: str) -> Signal:
+        if block.type == "text" and self.parent_tool_use_id is None:
+            return signals.Said(block.text)
+        if block.type == "tool_use":
+            return signals.ToolStarted(
+                block.id, claude_tools.summary(block.name, block.input or {}, worktree)
+            )
+        return signals.Thought()
+
+
+class _User(Struct, tag="user", gc=False):
+    message: _Message
+    uuid: str = ""
+    is_replay: bool = field(default=False, name="isReplay")
+
+    def meaning(self, worktree: str) -> Sequence[Signal]:
+        if self.is_replay:
+            return (signals.Receipt(self.uuid),)
+        if isinstance(self.message.content, str):
+            return ()
+        return [
+            signals.ToolEnded(block.tool_use_id, claude_tools.output(block.content), bool(block.is_error))
+            for block in self.message.content
+            if block.type == "tool_result"
+        ]
+
+
+class _System(Struct, tag="system"):
+    subtype: str
+    session_id: str = ""
+    state: Any = None
+    tasks: Sequence[Raw] = ()
+    attempt: Any = None
+    max_retries: Any = None
+    error: Any = None
+    tool_name: Any = None
+    message: Any = None
+    content: Any = None
+
+    def meaning(self, worktree: str) -> Sequence[Signal]:
+        match self.subtype:
+            case "init":
+                return (signals.TurnStarted(self.session_id),)
+            case "session_state_changed":
+                return (signals.Engaged(self.state != "idle"),)
+            case "background_tasks_changed":
+                return (signals.Background(len(self.tasks)),)
+            case "thinking_tokens" | "compact_boundary":
+                return (signals.Thought(),)
+            case "api_retry":
+                retry = f"retry {self.attempt} of {self.max_retries}"
+                return (signals.Notice(f"the model's API failed ({self.error}); {retry}"),)
+            case "permission_denied":
+                return (signals.Notice(f"{self.tool_name} was refused: {self.message}"),)
+            case "informational":
+                return (signals.Notice(str(self.content)),)
+        return ()
+
+
+class _Result(Struct, tag="result"):
+    subtype: str = ""
+    is_error: bool = False
+    result: str | None = None
+    errors: Sequence[str] = ()
+    terminal_reason: str | None = None
+    startup_failure_reason: str | None = None
+    total_cost_usd: float = 0.0
+    model_usage: dict[str, _ModelUsage] = field(default_factory=dict, name="modelUsage")
+
+    def meaning(self, worktree: str) -> Sequence[Signal]:
+        if self.startup_failure_reason == "resume_target_not_found":
+            return (signals.SessionLost(),)
+        if self.terminal_reason in ("aborted_tools", "aborted_streaming"):
+            ended = signals.TurnEnded("", interrupted=True)
+        elif self.is_error:
+            ended = signals.TurnEnded("", self.result or "; ".join(self.errors) or self.subtype or "error")
+        else:
+            ended = signals.TurnEnded(self.result or "")
+        return (_usage(self.total_cost_usd, self.model_usage), ended)
+
+
+class _Wish(Struct):
+    subtype: str
+    tool_name: str = ""
+    input: dict[str, Any] = {}
+    tool_use_id: str = ""
+
+
+class _ControlRequest(Struct, tag="control_request"):
+    request_id: str
+    request: _Wish
+
+    def meaning(self, worktree: str) -> Sequence[Signal]:
+        id, wish = self.request_id, self.request
+        if wish.subtype != "can_use_tool":
+            text = f"Claude Code made a request that fleetd cannot serve ({wish.subtype}). Any answer declines it."
+            request = Request(id, "question", text)
+        elif wish.tool_name == "AskUserQuestion":
+            request = Request(
+                id, "question", claude_tools.questions(wish.input), "", wish.tool_use_id, wish.input
+            )
+        else:
+            text, rule = claude_tools.permission(wish.tool_name, wish.input, worktree)
+            request = Request(id, "permission", text, rule, wish.tool_use_id, wish.tool_name)
+        return (signals.Asked(request),)
+
+
+class _ControlCancel(Struct, tag="control_cancel_request"):
+    request_id: str
+
+    def meaning(self, worktree: str) -> Sequence[Signal]:
+        return (signals.Withdrawn(self.request_id),)
+
+
+class _Totals(Struct):
+    total_cost_usd: float
+    model_usage: dict[str, _ModelUsage]
+
+
+class _UsageReport(Struct):
+    session: _Totals
+
+
+class _UsageReply(Struct):
+    response: _UsageReport
+
+
+class _ControlResponse(Struct, tag="control_response"):
+    """Only the reply to `ask_usage` has this shape."""
+
+    response: _UsageReply
+
+    def meaning(self, worktree: str) -> Sequence[Signal]:
+        totals = self.response.response.session
+        return (_usage(totals.total_cost_usd, totals.model_usage),)
+
+
+_Line = _Assistant | _User | _System | _Result | _ControlRequest | _ControlCancel | _ControlResponse
+_LINE: Decoder[_Line] = Decoder(_Line)
+_OBJECT = Decoder(dict[str, Raw])
+
+
+def _line(**fields: object) -> bytes:
+    return encode(fields) + b"\n"
+
+
+def _control(subtype: str, **fields: object) -> bytes:
+    return _line(type="control_request", request_id=uuid4(), request={"subtype": subtype, **fields})
+
+
+class ClaudeDriver:
+    provider_env: tuple[str, ...] = claude_flags.PROVIDER_ENV
+    sandbox_programs: tuple[str, ...] = ("bwrap", "socat")
+    placeholders: tuple[str, ...] = claude_flags.PLACEHOLDERS
+
+    def arguments(self, spec: RunSpec) -> list[str]:
+        return claude_flags.arguments(spec)
+
+    def environment(self, spec: RunSpec) -> dict[str, str]:
+        return {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
+
+    def parse(self, line: str, worktree: str) -> Sequence[Signal]:
+        try:
+            try:
+                return _LINE.decode(line).meaning(worktree)
+            except ValidationError:
+                _OBJECT.decode(line)
+                return ()
+        except (DecodeError, UnicodeError, RecursionError):
+            return (signals.Unparsed(line),) if line.strip() else ()
+
+    def message(self, id: str, text: str) -> bytes:
+        # `client_composed` keeps the text from being run as a /command or from inlining an @file.
+        return _line(type="user", uuid=id, client_composed=True, message={"role": "user", "content": text})
+
+    def answer(self, request: Request, allow: bool, text: str) -> bytes:
+        response: dict[str, object]
+        if request.payload is None:
+            response = {"subtype": "error", "error": "fleetd does not serve this request"}
+        else:
+            response = {"subtype": "success", "response": claude_tools.decision(request, allow, text)}
+        return _line(type="control_response", response={"request_id": request.id, **response})
+
+    def interrupt(self) -> bytes:
+        return _control("interrupt")
+
+    def ask_usage(self) -> bytes:
+        return _control("get_usage", skip_behaviors=True)

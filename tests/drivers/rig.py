@@ -1,0 +1,140 @@
+"""Runs an agent program through its driver with no daemon, in a worktree like the ones that fleetd makes."""
+
+import json
+import os
+import queue
+import signal
+import subprocess
+import threading
+import uuid
+from contextlib import ExitStack, suppress
+
+import psutil
+
+from fleetd.config.settings import Allow, Profile
+from fleetd.core.signals import Asked, ToolEnded, TurnEnded
+from fleetd.drivers import DRIVERS
+from fleetd.drivers.base import RunSpec
+from tests.world.model import MockModel
+
+DRIVER = DRIVERS["claude"]
+API_KEY = "dummy-model-key"
+
+
+def only(kind, signals):
+    return [signal for signal in signals if isinstance(signal, kind)]
+
+
+class Rig(ExitStack):
+    def __init__(self, root, command):
+        super().__init__()
+        self.root, self.command = root, command
+        self.home, self.worktree, self.git_dir = root / "home", root / "work tree", root / "own.git"
+        self.session = str(uuid.uuid4())
+        self.home.mkdir(parents=True)
+        (self.home / ".gitconfig").write_text("[user]\nname = operator\nemail = operator@example.com\n")
+        self.script()
+        self.model = self.enter_context(MockModel(root / "script.json"))
+        self.env = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "ANTHROPIC_API_KEY": API_KEY,
+            "ANTHROPIC_BASE_URL": self.model.url,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "SCRIPTED_AGENT_SCRIPT": str(self.model.script_path),
+        }
+        self.git("init", "-qb", "main", "mirror", cwd=root)
+        self.git("commit", "-qm", "Start", "--allow-empty", cwd=root / "mirror")
+        self.git("clone", "-q", "--bare", "--shared", "mirror", self.git_dir, cwd=root)
+        self.git("worktree", "add", "-qb", "work", self.worktree, cwd=self.git_dir)
+        (self.git_dir / "info/exclude").write_text("".join(f"/{name}\n" for name in DRIVER.placeholders))
+
+    def git(self, *args, cwd=None):
+        return subprocess.check_output(["git", *args], cwd=cwd or self.worktree, env=self.env, text=True)
+
+    def track(self, files):
+        for name, text in files.items():
+            (self.worktree / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.worktree / name).write_text(text)
+        self.git("add", "-f", *files)
+        self.git("commit", "-qm", "Add files")
+
+    def script(self, **lists):
+        (self.root / "script.json").write_text(json.dumps(lists))
+
+    def start(self, **changes):
+        defaults = {
+            "profile": Profile(),
+            "session": self.session,
+            "resume": False,
+            "worktree": self.worktree,
+            "sandbox": True,
+            "allow": Allow(),
+            "writable": (self.git_dir,),
+            "hidden": (),
+            "trust_repo": True,
+        }
+        spec = RunSpec(**defaults | changes)
+        run = Run(
+            [*self.command, *DRIVER.arguments(spec)], self.worktree, self.env | DRIVER.environment(spec)
+        )
+        self.callback(run.stop)
+        return run
+
+    def attempt(self, *steps, approve=False, **changes):
+        """Takes the steps in a new conversation. Returns the tools' results, and what was asked."""
+        self.script(attempt=steps)
+        run = self.start(session=str(uuid.uuid4()), **changes)
+        run.send("attempt")
+        while isinstance(last := run.until(Asked | TurnEnded)[-1], Asked):
+            run.write(DRIVER.answer(last.request, approve, ""))
+        run.stop()
+        assert last == TurnEnded("done")
+        return only(ToolEnded, run.seen), [asked.request for asked in only(Asked, run.seen)]
+
+
+class Run:
+    def __init__(self, argv, cwd, env):
+        self.process = psutil.Popen(argv, cwd=cwd, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.seen = []
+        self._signals = queue.Queue()
+        threading.Thread(target=self._read, args=(str(cwd),), daemon=True).start()
+
+    def _read(self, worktree):
+        with self.process.stdout as lines:
+            for line in lines:
+                for parsed in DRIVER.parse(line.decode(errors="replace").rstrip("\n"), worktree):
+                    self._signals.put(parsed)
+        self._signals.put(None)
+
+    def write(self, line):
+        self.process.stdin.write(line)
+        self.process.stdin.flush()
+
+    def send(self, text, id=None):
+        id = id or str(uuid.uuid4())
+        self.write(DRIVER.message(id, text))
+        return id
+
+    def until(self, wanted):
+        """The signals up to the next that equals `wanted` or is of that type."""
+        start = len(self.seen)
+        while True:
+            latest = self._signals.get(timeout=60)
+            assert latest is not None, f"the program ended after {self.seen}"
+            self.seen.append(latest)
+            if latest == wanted if hasattr(type(wanted), "__struct_fields__") else isinstance(latest, wanted):
+                return self.seen[start:]
+
+    def stop(self, how=signal.SIGTERM):
+        """Returns the exit status."""
+        children = []
+        with suppress(psutil.NoSuchProcess):
+            children = self.process.children(recursive=True)
+            self.process.send_signal(how)
+        code = self.process.wait(30)
+        self.process.stdin.close()
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+        return code
