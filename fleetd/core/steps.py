@@ -1,0 +1,83 @@
+"""The next thing that an agent's owner has to do, and when."""
+
+from enum import Enum, auto
+from math import inf
+
+from msgspec import Struct
+
+from fleetd.config.settings import Config
+from fleetd.core.agent import Agent, Run
+from fleetd.protocol.types import ENDED
+
+# The end of a background task starts a turn of its own a moment later.
+AFTER_BACKGROUND = 1.0
+
+
+class Step(Enum):
+    REAP = auto()
+    END = auto()
+    REMOVE = auto()
+    START = auto()
+    TIME_OUT = auto()
+    SETTLE = auto()
+    PUBLISH = auto()
+    RELEASE = auto()
+    FALL_SILENT = auto()
+    STALL = auto()
+
+
+class Moment(Struct, frozen=True):
+    """What the owner knows that is not stored. Times are in seconds."""
+
+    quiet: float = 0.0  # since the agent last made progress, or was sent something
+    exited: bool = False
+    slot_wanted: bool = False
+    retry_in: float = 0.0  # until GitHub is to be tried again
+    launch_left: float = inf
+
+
+def next_step(agent: Agent, config: Config, now: Moment) -> tuple[float, Step] | None:
+    """The step that is due first, and the seconds until then."""
+    run = agent.run
+    if run and (agent.ending or run.closing or now.exited or not run.pid):
+        return 0, Step.REAP
+    if agent.ending:
+        return 0, Step.END
+    if agent.removal:
+        return 0, Step.REMOVE
+    if agent.state == "launching":
+        return (now.launch_left, Step.TIME_OUT) if run else (0, Step.START)
+    due = []
+    if _unsettled(agent):
+        due.append((max(now.retry_in, _background_grace(run, config) - now.quiet), Step.SETTLE))
+    elif (action := agent.action) and not action.blocked and agent.state not in ENDED:
+        due.append((now.retry_in, Step.PUBLISH))
+    if run and (limit := _limit(agent, run, config, now)):
+        due.append((max(0.0, limit[0] - now.quiet), limit[1]))
+    return min(due, key=lambda step: step[0], default=None)
+
+
+def _unsettled(agent: Agent) -> bool:
+    if agent.settled or agent.cleaned or agent.state in ("queued", "done"):
+        return False
+    if agent.state in ENDED:
+        return agent.change.merged
+    return agent.resting and (agent.change.merged or not (agent.requests or agent.need))
+
+
+def _background_grace(run: Run | None, config: Config) -> float:
+    if run and run.background:
+        return config.idle_after.seconds
+    return AFTER_BACKGROUND if run and run.had_background else 0.0
+
+
+def _limit(agent: Agent, run: Run, config: Config, now: Moment) -> tuple[float, Step] | None:
+    """How long the run may stay quiet, and what happens then."""
+    if agent.state == "waiting" and agent.reason == "permission":
+        return config.idle_after.seconds, Step.RELEASE
+    if agent.state == "waiting" or agent.resting:
+        linger = 0.0 if now.slot_wanted else config.park_after.seconds
+        return max(linger, _background_grace(run, config)), Step.RELEASE
+    tool = config.tool_timeout.seconds if run.tools else 0.0
+    idle, stuck = max(tool, config.idle_after.seconds), max(tool, config.stuck_after.seconds)
+    return (idle, Step.FALL_SILENT) if agent.state == "running" and idle < stuck else (stuck, Step.STALL)

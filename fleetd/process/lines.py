@@ -1,0 +1,46 @@
+"""Read the whole lines of a file that is still being written."""
+
+import os
+from pathlib import Path
+
+CHUNK = 64 * 1024
+MAX_LINE_BYTES = 64 * 1024 * 1024
+
+
+class LineReader:
+    """`offset` is just past the last line handed out, and is where another reader can take over."""
+
+    def __init__(self, path: Path, offset: int) -> None:
+        self.offset = offset
+        self._scanned = offset  # no line ends between `offset` and here
+        self._file = os.open(path, os.O_RDONLY | os.O_CREAT, 0o600)
+
+    def read(self, final: bool = False) -> list[str] | None:
+        """The next lines, maybe none yet; None at the end. `final` takes an unended last line too."""
+        chunk = os.pread(self._file, CHUNK, self._scanned)
+        start, self._scanned = self._scanned, self._scanned + len(chunk)
+        if start > self.offset and (b"\n" in chunk or (final and not chunk)):
+            self._scanned = end = start + chunk.find(b"\n") + 1
+            size, self.offset, start = end - self.offset, end, self.offset
+            if size > MAX_LINE_BYTES:
+                return [f"[a line of {size} bytes was skipped: the limit is {MAX_LINE_BYTES}]"]
+            return [os.pread(self._file, size, start).decode(errors="replace").removesuffix("\n")]
+        if not chunk:
+            return None
+        whole = chunk[: chunk.rfind(b"\n") + 1]
+        if whole:
+            self.offset = self._scanned = start + len(whole)
+        return whole.decode(errors="replace").split("\n")[:-1]
+
+    def close(self) -> None:
+        os.close(self._file)
+
+
+def tail(path: Path, lines: int = 12) -> str:
+    """The end of a log, for an error message."""
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - 2000))
+            return "\n".join(file.read().decode(errors="replace").strip().splitlines()[-lines:])
+    except FileNotFoundError:
+        return ""

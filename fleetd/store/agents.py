@@ -1,0 +1,55 @@
+"""Agents, with their changes and their outboxes."""
+
+from collections import defaultdict
+
+from msgspec import json
+from msgspec.structs import replace
+
+from fleetd.core.agent import Agent, AnyRow, Change
+from fleetd.store.database import Database
+
+_AGENT, _CHANGE = json.Decoder(Agent), json.Decoder(Change)
+_ROW: json.Decoder[AnyRow] = json.Decoder(AnyRow)
+_ELSEWHERE = Change(key="", branch="", base="")
+
+
+def load(db: Database, cleaned: bool) -> list[Agent]:
+    where = "cleaned" if cleaned else "NOT cleaned"
+    outboxes = defaultdict(list)
+    for id, doc in db.sql.execute(
+        f"SELECT agent, outbox.doc FROM outbox JOIN agents ON agents.id = agent WHERE {where} ORDER BY outbox.id"
+    ):
+        outboxes[id].append(_ROW.decode(doc))
+    rows = db.sql.execute(
+        f"SELECT id, agents.doc, changes.doc FROM agents JOIN changes ON key = change WHERE {where}"
+    )
+    return [
+        replace(_AGENT.decode(doc), change=_CHANGE.decode(change), outbox=tuple(outboxes[id]))
+        for id, doc, change in rows
+    ]
+
+
+def next_id(db: Database) -> int:
+    return int(db.sql.execute("SELECT coalesce(max(id), 0) + 1 FROM agents").fetchone()[0])
+
+
+def save(db: Database, agent: Agent, before: Agent | None) -> None:
+    """Write what differs from `before`. Call inside a transaction."""
+    if not before or agent.change != before.change:
+        db.sql.execute(
+            "INSERT INTO changes VALUES (?, ?) ON CONFLICT DO UPDATE SET doc = excluded.doc",
+            (agent.change.key, json.encode(agent.change)),
+        )
+    doc = json.encode(replace(agent, change=_ELSEWHERE, outbox=()))
+    db.sql.execute(
+        "INSERT INTO agents VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO UPDATE SET cleaned = ?3, change = ?4, doc = ?5",
+        (agent.id, agent.name, agent.cleaned, agent.change.key, doc),
+    )
+    stored = {row.id: row for row in before.outbox} if before else {}
+    for row in agent.outbox:
+        if stored.pop(row.id, None) is not row:
+            db.sql.execute(
+                "INSERT OR REPLACE INTO outbox VALUES (?, ?, ?)", (agent.id, row.id, json.encode(row))
+            )
+    for id in stored:
+        db.sql.execute("DELETE FROM outbox WHERE agent = ? AND id = ?", (agent.id, id))

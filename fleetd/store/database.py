@@ -1,0 +1,44 @@
+"""The connection, its transactions and its migrations."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fleetd.protocol.errors import FleetError
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+class Database:
+    def __init__(self, path: Path, migrations: Path = MIGRATIONS) -> None:
+        try:
+            self.sql = sqlite3.connect(path, isolation_level=None)
+            self.sql.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+                "PRAGMA cache_size = -512"
+            )
+            self._durable = True
+            self._migrate(path, sorted(migrations.glob("*.sql")))
+        except sqlite3.Error as error:
+            raise FleetError(f"cannot open {path}: {error}") from error
+
+    def _migrate(self, path: Path, steps: list[Path]) -> None:
+        (version,) = self.sql.execute("PRAGMA user_version").fetchone()
+        if version > len(steps):
+            raise FleetError(f"{path} was written by a newer fleetd; upgrade this one to open it")
+        for number, step in enumerate(steps[version:], version + 1):
+            self.sql.executescript(f"BEGIN; {step.read_text()}; PRAGMA user_version = {number}; COMMIT")
+
+    @contextmanager
+    def transaction(self, durable: bool = True) -> Iterator[None]:
+        """Every commit survives a crash of the daemon. A durable one survives a power cut too."""
+        if durable != self._durable:
+            self.sql.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._durable = durable
+        with self.sql:
+            self.sql.execute("BEGIN IMMEDIATE")
+            yield
+
+    def close(self) -> None:
+        self.sql.close()

@@ -1,0 +1,50 @@
+"""The event log. Events are kept as the JSON that subscribers get, so reading them costs no encoding."""
+
+from collections.abc import Sequence
+
+from msgspec import json
+
+from fleetd.protocol.events import Event, OutputEvent
+from fleetd.store.database import Database
+
+PAGE_EVENTS = 1000
+PAGE_BYTES = 256 * 1024
+
+_encode = json.Encoder().encode
+
+
+def last_seq(db: Database) -> int:
+    return int(db.sql.execute("SELECT coalesce(max(seq), 0) FROM events").fetchone()[0])
+
+
+def append(db: Database, agent: int, events: Sequence[Event]) -> None:
+    """Call inside a transaction."""
+    rows = [(event.seq, agent, int(type(event) is OutputEvent), _encode(event)) for event in events]
+    db.sql.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
+
+
+def _filter(agent: int | None, output: bool) -> str:
+    return ("" if agent is None else f" AND agent = {agent:d}") + ("" if output else " AND NOT output")
+
+
+def page(db: Database, after: int, agent: int | None, output: bool) -> tuple[list[bytes], int]:
+    """Some events after a `seq`, and the `seq` of the last of them."""
+    docs, size = [], 0
+    rows = db.sql.execute(
+        f"SELECT seq, doc FROM events WHERE seq > ?{_filter(agent, output)} ORDER BY seq LIMIT {PAGE_EVENTS}",
+        (after,),
+    )
+    for seq, doc in rows:
+        docs.append(doc)
+        after, size = seq, size + len(doc)
+        if size > PAGE_BYTES:
+            break
+    rows.close()
+    return docs, after
+
+
+def seq_before_last(db: Database, count: int, agent: int | None, output: bool) -> int:
+    row = db.sql.execute(
+        f"SELECT seq FROM events WHERE 1{_filter(agent, output)} ORDER BY seq DESC LIMIT 1 OFFSET ?", (count,)
+    ).fetchone()
+    return row[0] if row else 0

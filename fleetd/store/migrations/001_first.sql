@@ -1,0 +1,42 @@
+-- A `doc` is the JSON of a record in fleetd.core.agent. Other columns are there to be searched.
+CREATE TABLE changes (
+    key TEXT PRIMARY KEY,
+    doc BLOB NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE agents (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL,
+    cleaned INTEGER NOT NULL,
+    change TEXT NOT NULL REFERENCES changes,
+    doc BLOB NOT NULL
+);
+CREATE UNIQUE INDEX agents_present ON agents (name) WHERE NOT cleaned;
+
+CREATE TABLE outbox (
+    agent INTEGER NOT NULL REFERENCES agents,
+    id INTEGER NOT NULL,
+    doc BLOB NOT NULL,
+    PRIMARY KEY (agent, id)
+);
+
+CREATE TABLE events (
+    seq INTEGER PRIMARY KEY,
+    agent INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    doc BLOB NOT NULL
+);
+CREATE INDEX events_of_agent ON events (agent, seq);
+CREATE INDEX events_but_output ON events (seq) WHERE NOT output;
+CREATE INDEX events_of_agent_but_output ON events (agent, seq) WHERE NOT output;
+
+CREATE TABLE checkouts (
+    repo TEXT PRIMARY KEY COLLATE NOCASE,
+    path TEXT NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE rules (
+    repo TEXT NOT NULL COLLATE NOCASE,
+    rule TEXT NOT NULL,
+    PRIMARY KEY (repo, rule)
+) WITHOUT ROWID;
