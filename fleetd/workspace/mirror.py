@@ -1,0 +1,171 @@
+"""The daemon's bare copy of a repository, which alone talks to the remote."""
+
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from itertools import count
+from pathlib import Path
+
+import anyio
+from anyio.to_thread import run_sync
+from msgspec import Struct
+
+from fleetd.protocol.errors import FleetError
+from fleetd.workspace.files import delete_tree, failing_as
+from fleetd.workspace.git import Git, GitError, Remote, lines
+from fleetd.workspace.repository import Repository, parse_refs
+
+_OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
+_MOST_PACKS = 50
+_FETCH = ("fetch", "--quiet", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules")
+# Agents borrow objects that no ref here may name, so not even a `git gc` by hand may drop any.
+_CONFIG = "[gc]\n\tauto = 0\n\tpruneExpire = never\n[fetch]\n\tunpackLimit = 1\n"
+
+
+class _Fetch(Struct):
+    began: int
+    outcome: str | FleetError
+
+
+class Mirror(Repository):
+    """Make one for each repository: it holds the write lock."""
+
+    def __init__(self, git: Git, path: Path) -> None:
+        super().__init__(git, path)
+        self._lock = anyio.Lock()
+        self._clock = count()
+        self._fetches: dict[tuple[str, str], _Fetch] = {}
+        self._upstream: dict[str, str] | None = None
+        self._may_hold_locks = True
+
+    async def fetch(
+        self, remote: Remote, branch: str, seed: Path | None = None, expect: str | None = None
+    ) -> str:
+        """Bring `branch` and its tags up to date, and return its SHA. At `expect` it is so already."""
+        asked = next(self._clock)
+        if expect and await self._is_at(branch, expect):
+            return expect
+        async with self._lock:
+            if expect and await self._is_at(branch, expect):
+                return expect
+            fetch = self._fetches.get((remote.url, branch))
+            if fetch is None or fetch.began < asked:
+                began = next(self._clock)
+                try:
+                    fetch = _Fetch(began, await self._fetch(remote, branch, seed))
+                except FleetError as error:
+                    fetch = _Fetch(began, error)
+                self._fetches[remote.url, branch] = fetch
+        if isinstance(fetch.outcome, FleetError):
+            raise fetch.outcome
+        return fetch.outcome
+
+    async def upstream(self) -> dict[str, str]:
+        """The remote's branches and tags, as last fetched."""
+        if not self.path.exists():
+            return {}
+        if self._upstream is None:
+            refs = await self._read_upstream()
+            self._upstream = self._upstream or refs  # a fetch that ended meanwhile knows better
+        return self._upstream
+
+    async def remote_refs(self, remote: Remote, *patterns: str) -> dict[str, str]:
+        listed = await self.run("ls-remote", "--refs", "--", remote.url, *patterns, remote=remote)
+        return parse_refs(listed.stdout)
+
+    async def fetch_refs(self, remote: Remote, names: Sequence[str], into: str) -> list[str]:
+        """The SHAs of those of `names` that the remote has, fetched to refs below `into`."""
+        found = await self.remote_refs(remote, *names) if names else {}
+        wanted = {name: f"{into}/{found[name]}" for name in names if name in found}
+        if not wanted:
+            return []
+        specs = (f"+{name}:{ref}" for ref, name in {ref: name for name, ref in wanted.items()}.items())
+        async with self._lock, self._writing():
+            await self.run(*_FETCH, "--no-tags", "--", remote.url, *specs, remote=remote)
+            return list((await self.refs(*wanted.values())).values())
+
+    async def take(self, source: Repository, sha: str, ref: str) -> None:
+        """Copy a commit with all that it needs, and name it `ref`."""
+        if await self.resolve(ref) != sha:
+            async with self._lock, self._writing():
+                await self.run(*_FETCH, "--no-tags", "--", source.path, f"+{sha}:{ref}")
+
+    async def set_ref(self, ref: str, sha: str) -> None:
+        async with self._lock, self._writing():
+            await self.run("update-ref", ref, sha)
+
+    async def delete_refs(self, prefix: str) -> None:
+        async with self._lock, self._writing():
+            if refs := await self.refs(prefix):
+                await self.run("update-ref", "--stdin", stdin=lines(f"delete {ref}" for ref in refs))
+
+    async def repack(self) -> None:
+        """Join the small packs once there are many. This keeps every object, reachable or not."""
+        if len(list(self.path.glob("objects/pack/*.pack"))) > _MOST_PACKS:
+            async with self._lock, self._writing():
+                await self.run("repack", "--quiet", "-d", "--geometric=2", "--no-write-bitmap-index")
+
+    async def _is_at(self, branch: str, sha: str) -> bool:
+        return (await self.upstream()).get(f"refs/heads/{branch}") == sha
+
+    async def _read_upstream(self) -> dict[str, str]:
+        return await self.refs("refs/heads", "refs/tags")
+
+    async def _fetch(self, remote: Remote, branch: str, seed: Path | None) -> str:
+        ref = f"refs/heads/{branch}"
+        if not re.fullmatch(r"[^\0- ~^:?*\[\\]+", branch):
+            raise FleetError(f"{branch!r} is not a branch name. Check the repository's `base` setting.")
+        if not self.path.exists():
+            with failing_as(f"make the mirror {self.path}"):
+                await self._create(seed, branch)
+        async with self._writing():
+            try:
+                await self.run(*_FETCH, "--", remote.url, f"+{ref}:{ref}", remote=remote)
+            except GitError as error:
+                if "couldn't find remote ref" not in error.words:
+                    raise
+                if await self.remote_refs(remote, "refs/heads/*"):
+                    raise FleetError(
+                        f"{remote.url} has no branch {branch}. Check the repository's `base` setting."
+                    ) from error
+                raise FleetError(f"{remote.url} is empty. Push a first commit to it.") from error
+            self._upstream = await self._read_upstream()
+        return self._upstream[ref]
+
+    async def _create(self, seed: Path | None, branch: str) -> None:
+        version = (await self.git.run("version")).stdout.decode().strip()
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+            raise FleetError("git {}.{} or later is needed, and this is {}.".format(*_OLDEST_GIT, version))
+        draft = self.path.with_name(f"{self.path.name}~new")
+        await run_sync(delete_tree, draft)
+        await self.git.run("init", "--quiet", "--bare", "--template=", f"--initial-branch={branch}", draft)
+        with (draft / "config").open("a") as config:
+            config.write(_CONFIG)
+        if seed:
+            # Only what the checkout had from a remote: its own branches are none of the agents' business.
+            spec = f"+refs/remotes/*/{branch}:refs/seed/*"
+            try:
+                await Repository(self.git, draft).run(*_FETCH, "--no-tags", "--", seed, spec)
+            except GitError:
+                return await self._create(None, branch)  # a seed only saves time
+        draft.rename(self.path)
+        self._upstream = None
+        return None
+
+    @asynccontextmanager
+    async def _writing(self) -> AsyncIterator[None]:
+        """With the write lock held, any lock file of git's was left by a command that was killed."""
+        if self._may_hold_locks:
+            await run_sync(self._clear_lock_files)
+        self._may_hold_locks = True
+        try:
+            yield
+        except BaseException:
+            self._upstream = None
+            raise
+        self._may_hold_locks = False
+
+    def _clear_lock_files(self) -> None:
+        for pattern in ("*.lock", "packed-refs.new", "refs/**/*.lock", "objects/pack/tmp_*"):
+            for stale in list(self.path.glob(pattern)):
+                stale.unlink(missing_ok=True)

@@ -1,0 +1,83 @@
+"""An agent's worktree, from its making to its removal."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from fleetd.core.work import Risks, Work
+from fleetd.workspace import cleanup, files, handover, inspection, lfs, publish, signing
+from fleetd.workspace.checkout import Author
+from fleetd.workspace.copying import copy_ignored
+from fleetd.workspace.create import check_out
+from fleetd.workspace.git import Remote
+from fleetd.workspace.landing import fetch_published
+from fleetd.workspace.layout import Layout
+from fleetd.workspace.risks import find_risks
+
+
+class Workspace(Layout):
+    """Holds no state. Every method may be repeated after it was cut short."""
+
+    async def create(
+        self, *, start: str, remote: Remote, author: Author, checkout: Path | None, copy: Sequence[str]
+    ) -> list[str]:
+        """Make the worktree at `start`, in place of any that is there. Returns notes for the operator."""
+        with files.failing_as(f"make the worktree {self.worktree}"):
+            await check_out(self, start, remote, author)
+            return await copy_ignored(self, checkout, copy) if checkout else []
+
+    async def refresh(self, remote: Remote) -> None:
+        """Fetch the base, and move the agent's `origin/<base>` there."""
+        tip = await self.mirror.fetch(remote, self.base)
+        await lfs.fetch(self.mirror, remote, tip)
+        with files.failing_as(f"update origin/{self.base} in {self.git_dir}"):
+            files.replace(self.git_dir, f"refs/remotes/origin/{self.base}", f"{tip}\n".encode())
+
+    async def inspect(self) -> Work:
+        """Take the branch's commits into the mirror, and say what else the worktree holds."""
+        return await inspection.inspect(self)
+
+    def discard(self, name: str, stamp: str) -> None:
+        """Delete `.fleet/<name>.md`, unless it was written again since it had `stamp`."""
+        with files.failing_as(f"delete .fleet/{name}.md"):
+            handover.discard(self.worktree, name, stamp)
+
+    async def diff(self, stat: bool) -> str:
+        """All that changed since the branch left the base, committed or not."""
+        return await inspection.diff(self, stat)
+
+    async def risks(self, tip: str, since: str | None) -> Risks:
+        """What pushing `tip` would add beyond the base and `since`, the tip that was last published."""
+        return await find_risks(self, tip, since)
+
+    async def sign(self, tip: str, author: Author) -> str:
+        """The commit to push for `tip`: itself, or a signed copy that is the same at every call."""
+        return await signing.sign(self, tip, author)
+
+    async def free_branch(self, remote: Remote, name: str, sha: str) -> tuple[str, str | None]:
+        """The first of `name`, `name-2`... that is new or that `sha` fast-forwards, and where it is now."""
+        return await publish.free_branch(self.mirror, remote, name, sha)
+
+    async def push(self, remote: Remote, sha: str, branch: str, lease: str | None) -> None:
+        """Move `branch` to `sha`: by force from `lease`, otherwise forward only. Raises `PushRejected`."""
+        await publish.push(self, remote, sha, branch, lease)
+
+    async def landed(self, remote: Remote, tip: str, refs: Sequence[str]) -> bool:
+        """Whether the base or one of the remote's `refs` has `tip`, or the base has its changes."""
+        published = await fetch_published(self, remote, refs)
+        return not await published.lacks(self.mirror, tip)
+
+    async def unsaved(self, remote: Remote, refs: Sequence[str]) -> list[str]:
+        """The work that is nowhere else, as phrases to follow "web-60 has". Empty if there is none."""
+        return await cleanup.unsaved(self, remote, refs)
+
+    async def snapshot(self) -> str:
+        """Save everything but the ignored files to a ref in the mirror, and return that ref."""
+        return await cleanup.snapshot(self)
+
+    async def delete_branch(self, remote: Remote, branch: str, lease: str) -> bool:
+        """Delete `branch` from the remote if it is still at `lease`, and say whether it was."""
+        return await publish.delete_branch(self.mirror, remote, branch, lease)
+
+    async def remove(self) -> None:
+        """Delete `root`, and all that the mirror keeps for this agent but its snapshots."""
+        await cleanup.remove(self)
