@@ -96,6 +96,7 @@ class Change(Struct, kw_only=True):
     pushed: str | None = None  # the same commit on GitHub, which differs if it was signed
     arrived: bool = False  # GitHub has shown `pushed` as the head of the pull request
     pr: Pr | None = None
+    replaces: tuple[str, ...] = ()  # the agent's earlier pull requests, which are not to be adopted
 
     @property
     def merged(self) -> bool:
@@ -162,12 +163,13 @@ class Agent(Struct, kw_only=True):
     rank: int = 0  # its place in the queue
     ending: Ending | None = None
     need: Need | None = None
+    trouble: str | None = None  # why publishing is being tried again
     notes: tuple[str, ...] = ()
 
     ports: tuple[int, int] | None = None
     workspace: Literal["none", "made", "ready"] = "none"  # `ready` once `setup` has passed
     worked: bool = False  # until then, the worktree can hold nothing of the agent's
-    removal: Literal["asked", "forced", "torn_down"] | None = None
+    removal: Literal["asked", "forced"] | None = None
     removal_error: str | None = None
     cleaned: bool = False
 

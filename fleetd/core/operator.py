@@ -80,6 +80,15 @@ def decide(draft: Draft, allow: bool, why: str = "") -> Request | None:
     return None
 
 
+def apply_rule(draft: Draft, rule: str) -> bool:
+    """Approve the requests that a rule covers. An outsider's issue can make any command do anything."""
+    agent = draft.agent
+    covered = [r for r in agent.requests if r.kind == "permission" and r.rule == rule and agent.issue.trusted]
+    for request in covered:
+        answer(draft, request, allow=True)
+    return bool(covered)
+
+
 def drop_publishing(draft: Draft) -> None:
     """The next rest decides afresh what to push and whether to open a pull request."""
     draft.drop(*(row for row in draft.agent.outbox if not isinstance(row, Message | Comment)))
@@ -118,6 +127,11 @@ def end(draft: Draft) -> None:
     if (pr := agent.change.pr) and pr.state != "open":
         draft.drop(*(row for row in agent.outbox if isinstance(row, Comment)))
         draft.tell("superseded", pr=pr.number, state=pr.state)
-        agent.change = Change(key=agent.uuid(f"after {pr.id}"), branch=agent.branch, base=agent.change.base)
+        agent.change = Change(
+            key=agent.uuid(f"after {pr.id}"),
+            branch=agent.branch,
+            base=agent.change.base,
+            replaces=(*agent.change.replaces, pr.id),
+        )
     agent.settled = False
     draft.move(Trigger.RESTART, "slot")

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Collection, Container, Iterable, Iterator
 from itertools import count
 from math import inf
 
@@ -38,14 +38,14 @@ def plan(agents: Collection[Agent], config: Config, deferred: Container[int] = (
     return Plan(admit, {agent.id for agent in holders if fleet_full or agent.issue.repo in full_repos})
 
 
-def free_name(repo: str, number: int, agents: Iterable[Agent]) -> str:
+def free_names(repo: str, number: int, agents: Iterable[Agent]) -> Iterator[str]:
     """`api-412`; `acme-api-412` if another owner's `api` has that; `api-412-2` for a second go."""
     taken = {agent.name: agent.issue.repo for agent in agents}
     owner, name = (re.sub(r"[^a-z0-9]+", "-", part.lower()).strip("-") or "repo" for part in repo.split("/"))
     stem = f"{name}-{number}"
     if taken.get(stem, repo) != repo:
         stem = f"{owner}-{stem}"
-    return next(name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in taken)
+    return (name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in taken)
 
 
 def free_ports(agents: Iterable[Agent], config: Config) -> tuple[int, int]:

@@ -82,8 +82,10 @@ def _now(agent: Agent) -> str:
     if agent.run and agent.run.background:
         return "waiting for its background work"
     pr = agent.change.pr
+    if agent.trouble:
+        return f"will try again: {agent.trouble}"
     if agent.action or not pr:
-        return agent.doing or "publishing"
+        return "publishing"
     if pr.ci == "pending":
         return "waiting for CI" + (" ({} of {} done)".format(*pr.checks) if pr.checks[1] else "")
     return "CI is failing" if pr.ci == "failing" else "waiting for review"

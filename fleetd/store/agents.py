@@ -14,10 +14,18 @@ _ELSEWHERE = Change(key="", branch="", base="")
 
 
 def load(db: Database, cleaned: bool) -> list[Agent]:
-    where = "cleaned" if cleaned else "NOT cleaned"
+    return _load(db, "cleaned" if cleaned else "NOT cleaned")
+
+
+def load_one(db: Database, id: int) -> Agent:
+    return _load(db, f"agents.id = {id:d}")[0]
+
+
+def _load(db: Database, where: str) -> list[Agent]:
     outboxes = defaultdict(list)
     for id, doc in db.sql.execute(
-        f"SELECT agent, outbox.doc FROM outbox JOIN agents ON agents.id = agent WHERE {where} ORDER BY outbox.id"
+        f"SELECT agent, outbox.doc FROM outbox JOIN agents ON agents.id = agent WHERE {where} "
+        "ORDER BY outbox.id"
     ):
         outboxes[id].append(_ROW.decode(doc))
     rows = db.sql.execute(
@@ -42,7 +50,8 @@ def save(db: Database, agent: Agent, before: Agent | None) -> None:
         )
     doc = json.encode(replace(agent, change=_ELSEWHERE, outbox=()))
     db.sql.execute(
-        "INSERT INTO agents VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO UPDATE SET cleaned = ?3, change = ?4, doc = ?5",
+        "INSERT INTO agents VALUES (?1, ?2, ?3, ?4, ?5) "
+        "ON CONFLICT (id) DO UPDATE SET cleaned = ?3, change = ?4, doc = ?5",
         (agent.id, agent.name, agent.cleaned, agent.change.key, doc),
     )
     stored = {row.id: row for row in before.outbox} if before else {}

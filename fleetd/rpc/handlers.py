@@ -1,0 +1,188 @@
+"""A handler per method."""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, NamedTuple
+
+import anyio
+from msgspec import Raw
+
+from fleetd import __version__
+from fleetd.core import operator
+from fleetd.core.view import by_urgency, view
+from fleetd.protocol import methods, types
+from fleetd.protocol.errors import Code, FleetError
+from fleetd.rpc.discover import openrpc
+from fleetd.store import events, repos
+from fleetd.supervisor import checkouts, cleanup, waiting
+from fleetd.supervisor.fleet import Fleet
+
+CLEANUPS_AT_ONCE = 4
+
+
+class Feed(NamedTuple):
+    """A result that is followed by notifications."""
+
+    result: types.Subscription
+    pages: AsyncIterator[list[bytes]]
+
+
+class Handlers:
+    """`agent.launch` is served by `agent_launch`, and so on."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._services = fleet.services
+        self._ledger = fleet.services.ledger
+        self._db = fleet.services.db
+
+    def of(self, method: methods.Method[Any, Any]) -> Callable[[Any], Awaitable[object]]:
+        self._services.settings.refresh()
+        handler: Callable[[Any], Awaitable[object]] = getattr(self, method.name.replace(".", "_"))
+        return handler
+
+    async def agent_launch(self, params: methods.LaunchParams) -> types.AgentView:
+        return view(await self._fleet.launcher.launch(params))
+
+    async def agent_list(self, params: methods.ListParams) -> list[types.AgentView]:
+        cleaned = self._ledger.cleaned() if params.all else []
+        return [view(agent) for agent in (*by_urgency(self._ledger.agents.values()), *cleaned)]
+
+    async def agent_get(self, params: methods.AgentParams) -> types.AgentView:
+        return view(self._ledger.find(params.agent))
+
+    async def agent_message(self, params: methods.MessageParams) -> types.MessageView:
+        with self._ledger.edit(self._ledger.find(params.agent).id) as draft:
+            id = operator.message(draft, params.text, params.interrupt)
+        agent, note = draft.agent, None
+        if agent.reason == "permission" and not params.interrupt:
+            note = f"{agent.name} reads it once its request is approved or denied; --interrupt does not wait"
+        return types.MessageView(id, agent.name, note)
+
+    async def agent_reply(self, params: methods.ReplyParams) -> types.Reply:
+        agent = self._ledger.find(params.agent)
+        if not 0 < params.message <= agent.rows:
+            raise FleetError(f"{agent.name} has no message {params.message}", Code.INVALID_PARAMS)
+        text = await waiting.reply(self._services, agent.id, params.message)
+        return types.Reply(text, view(self._ledger.get(agent.id)))
+
+    async def agent_approve(self, params: methods.ApproveParams) -> types.Approval:
+        agent = self._ledger.find(params.agent)
+        with self._ledger.edit(agent.id) as draft:
+            request = operator.decide(draft, allow=True)
+            if params.always and not request:
+                raise FleetError("--always is for tool calls; a push is approved one at a time")
+        if not (params.always and request):
+            return types.Approval([view(draft.agent)])
+        repos.add_rule(self._db, agent.issue.repo, request.rule)
+        cleared = [agent.id]
+        for other in list(self._ledger.agents.values()):
+            if other.issue.repo == agent.issue.repo and other.requests:
+                with self._ledger.edit(other.id) as draft:
+                    if operator.apply_rule(draft, request.rule):
+                        cleared.append(other.id)
+        return types.Approval([view(self._ledger.get(id)) for id in dict.fromkeys(cleared)], request.rule)
+
+    async def agent_deny(self, params: methods.DenyParams) -> types.AgentView:
+        with self._ledger.edit(self._ledger.find(params.agent).id) as draft:
+            operator.decide(draft, allow=False, why=params.text)
+        return view(draft.agent)
+
+    async def agent_wait(self, params: methods.WaitParams) -> types.AgentView:
+        return view(await waiting.state(self._services, self._ledger.find(params.agent).id, params.states))
+
+    async def agent_stop(self, params: methods.AgentParams) -> types.AgentView:
+        with self._ledger.edit(id := self._ledger.find(params.agent).id) as draft:
+            operator.stop(draft, "operator", "stopped by the operator")
+        return view(await self._ledger.until(id, lambda agent: not agent.ending))
+
+    async def agent_restart(self, params: methods.RestartParams) -> types.AgentView:
+        id = self._ledger.find(params.agent).id
+        await self._ledger.until(id, lambda agent: not agent.ending)
+        with self._ledger.edit(id) as draft:
+            operator.restart(draft, params.fresh)
+        return view(await self._ledger.until(id, lambda agent: not agent.ending))
+
+    async def agent_diff(self, params: methods.DiffParams) -> types.Diff:
+        agent = self._ledger.find(params.agent)
+        if agent.workspace == "none":
+            raise FleetError(
+                f"{agent.name} has no worktree: it is {'cleaned up' if agent.cleaned else agent.state}"
+            )
+        return types.Diff(await self._services.workspace(agent).diff(params.stat))
+
+    async def agent_cleanup(self, params: methods.CleanupParams) -> list[types.Cleanup]:
+        named = [self._ledger.find(name).id for name in params.agents]
+        ended = [agent.id for agent in self._ledger.agents.values() if not operator.is_live(agent)]
+        results: dict[int, types.Cleanup] = {}
+        limit = anyio.Semaphore(CLEANUPS_AT_ONCE)
+
+        async def clean(id: int) -> None:
+            async with limit:
+                results[id] = await cleanup.clean(self._services, id, params.dry_run, params.force)
+
+        async with anyio.create_task_group() as tasks:
+            for id in (ids := dict.fromkeys(named or ended)):
+                tasks.start_soon(clean, id)
+        return [results[id] for id in ids]
+
+    async def events_list(self, params: methods.EventsParams) -> list[Raw]:
+        id, after = self._scope(params), params.after or 0
+        if params.last is not None:
+            after = max(after, events.seq_before_last(self._db, max(0, params.last), id, params.output))
+        return list(map(Raw, events.page(self._db, after, id, params.output)[0]))
+
+    async def events_subscribe(self, params: methods.SubscribeParams) -> Feed:
+        after = self._ledger.seq if params.after is None else params.after
+        if after > self._ledger.seq:
+            raise FleetError(
+                f"there is no event {after} yet: the last is {self._ledger.seq}", Code.INVALID_PARAMS
+            )
+        return Feed(types.Subscription(after), self._ledger.follow(after, self._scope(params), params.output))
+
+    def _scope(self, params: methods.SubscribeParams) -> int | None:
+        return None if params.agent is None else self._ledger.find(params.agent).id
+
+    async def repo_add(self, params: methods.RepoAddParams) -> types.RepoView:
+        return checkouts.repo_view(
+            self._services, await checkouts.register(self._services, params.path, params.repo)
+        )
+
+    async def repo_list(self, params: types.Empty) -> list[types.RepoView]:
+        return [checkouts.repo_view(self._services, name) for name in checkouts.known_repos(self._services)]
+
+    async def repo_remove(self, params: methods.RepoParams) -> types.Empty:
+        repos.forget(self._db, checkouts.known_repo(self._services, params.repo))
+        return types.Empty()
+
+    async def repo_revoke(self, params: methods.RevokeParams) -> types.RepoView:
+        repo = checkouts.known_repo(self._services, params.repo)
+        if not repos.remove_rule(self._db, repo, params.rule):
+            raise FleetError(
+                f"{repo} has no rule {params.rule!r}.\nRun `fleetctl repo list` to see its rules."
+            )
+        return checkouts.repo_view(self._services, repo)
+
+    async def daemon_status(self, params: types.Empty) -> types.DaemonStatus:
+        services, agents = self._services, self._ledger.agents.values()
+        return types.DaemonStatus(
+            pid=os.getpid(),
+            version=__version__,
+            started_at=self._fleet.started_at,
+            socket=str(services.places.socket),
+            config=str(services.places.config),
+            log=str(services.places.log),
+            max_agents=services.config.max_agents,
+            slots_used=sum(agent.holds_slot for agent in agents),
+            queued=sum(agent.state == "queued" for agent in agents),
+            seq=self._ledger.seq,
+            config_error=services.settings.error,
+            problems=list(services.problems.values()),
+        )
+
+    async def daemon_stop(self, params: types.Empty) -> types.Empty:
+        self._fleet.stopping.set()
+        return types.Empty()
+
+    async def rpc_discover(self, params: types.Empty) -> dict[str, Any]:
+        return openrpc()

@@ -1,0 +1,83 @@
+"""The root of the daemon's tasks. Start-up is no special case: every agent is simply looked at."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+import anyio
+from anyio.abc import TaskGroup
+
+from fleetd.core.agent import Agent
+from fleetd.process.tree import end_marked
+from fleetd.supervisor.launching import Launcher
+from fleetd.supervisor.owner import Owner
+from fleetd.supervisor.poller import Poller
+from fleetd.supervisor.scheduler import Scheduler, backoff
+from fleetd.supervisor.services import GIT_MARKER, Services
+
+log = logging.getLogger(__name__)
+
+
+class Fleet:
+    def __init__(self, services: Services, tasks: TaskGroup) -> None:
+        self.services = services
+        self.launcher = Launcher(services)
+        self.started_at = time.time()
+        self.stopping = anyio.Event()
+        self._tasks = tasks
+        self._owners: dict[int, Owner] = {}
+        self._scheduler = Scheduler(services, self._poke)
+        self._poller = Poller(services)
+
+    async def start(self) -> None:
+        services = self.services
+        if services.ledger.agents:
+            # By name too: a key agent that git once started has the marker, and is the operator's.
+            await end_marked(GIT_MARKER, str(services.places.state), lambda name: name.startswith("git"))
+        services.ledger.on_commit = self._committed
+        services.settings.on_change = self._look_at_all
+        self._tasks.start_soon(services.watcher.run)
+        for name, job in (
+            ("config", services.settings.run),
+            ("queue", self._scheduler.run),
+            ("poller", self._poller.run),
+        ):
+            self._tasks.start_soon(self._keep_running, name, job)
+        self._look_at_all()
+
+    def _look_at_all(self) -> None:
+        self._scheduler.bell.ring()
+        self._poller.bell.ring()
+        for id in self.services.ledger.agents:
+            self._poke(id)
+
+    def _committed(self, before: Agent | None, agent: Agent) -> None:
+        self._poke(agent.id)
+        if not before or _to_scheduler(before) != _to_scheduler(agent):
+            self._scheduler.bell.ring()
+
+    def _poke(self, id: int) -> None:
+        if id in self._owners:
+            self._owners[id].poke()
+        elif (owner := Owner(self.services, self._scheduler, id)).next():
+            self._owners[id] = owner
+            self._tasks.start_soon(self._own, id)
+
+    async def _own(self, id: int) -> None:
+        await self._owners[id].run()
+        del self._owners[id]
+
+    async def _keep_running(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
+        failures = 0
+        while True:
+            try:
+                await job()
+            except Exception as error:
+                log.exception("the %s task failed", name)
+                self.services.problems[name] = f"the {name} task failed, and will start again: {error!r}"
+                await anyio.sleep(backoff(failures := failures + 1))
+                del self.services.problems[name]
+
+
+def _to_scheduler(agent: Agent) -> object:
+    return agent.state == "queued", agent.holds_slot, agent.ending is None

@@ -1,0 +1,99 @@
+"""The one writer: commits each change to an agent with its events, then tells whoever waits."""
+
+import logging
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+
+import anyio
+
+from fleetd.core import view
+from fleetd.core.agent import Agent
+from fleetd.core.draft import Draft
+from fleetd.protocol.events import StateEvent
+from fleetd.store import agents, events
+from fleetd.store.database import Database
+from fleetd.supervisor.live_config import LiveConfig
+
+log = logging.getLogger(__name__)
+
+
+class Ledger:
+    """`agents` holds every agent that is not cleaned up, exactly as last committed."""
+
+    def __init__(self, db: Database, config: LiveConfig) -> None:
+        self._db = db
+        self._config = config
+        self.agents = {agent.id: agent for agent in agents.load(db, cleaned=False)}
+        self.seq = events.last_seq(db)
+        self.on_commit: Callable[[Agent | None, Agent], None] = lambda before, after: None
+        self._changes: dict[int | None, anyio.Event] = {}
+
+    def cleaned(self) -> list[Agent]:
+        return agents.load(self._db, cleaned=True)
+
+    def get(self, id: int) -> Agent:
+        return self.agents.get(id) or agents.load_one(self._db, id)
+
+    def find(self, text: str) -> Agent:
+        present = self.agents.values()
+        if agent := view.find(text, present) or view.find(text, self.cleaned()):
+            return agent
+        raise view.not_found(text, present)
+
+    def add(self, agent: Agent) -> Agent:
+        draft = Draft(agent, self._config.current, time.time())
+        draft.agent.id = agents.next_id(self._db)
+        draft.agent.created_at = draft.agent.changed_at = draft.now
+        draft.events.append(StateEvent(agent.state, agent.reason, agent.detail))
+        self._commit(None, draft, durable=True)
+        return draft.agent
+
+    @contextmanager
+    def edit(self, id: int, durable: bool = True) -> Iterator[Draft]:
+        """All or nothing. The block must not await: that is what keeps two edits from overlapping."""
+        before = self.get(id)
+        draft = Draft(before, self._config.current, time.time())
+        yield draft
+        draft.align()
+        if draft.events or draft.agent != before:
+            self._commit(before, draft, durable)
+
+    def _commit(self, before: Agent | None, draft: Draft, durable: bool) -> None:
+        agent = draft.agent
+        if agent.state == "queued" and (not before or before.state not in ("queued", "launching")):
+            agent.rank = self.seq + 1
+        for seq, event in enumerate(draft.events, self.seq + 1):
+            event.seq, event.at, event.agent = seq, draft.now, agent.name
+        with self._db.transaction(durable):
+            agents.save(self._db, agent, before)
+            events.append(self._db, agent.id, draft.events)
+        self.seq += len(draft.events)
+        self.agents[agent.id] = agent
+        if agent.cleaned:
+            del self.agents[agent.id]
+        if not before or (before.state, before.reason) != (agent.state, agent.reason):
+            log.info("%s is %s%s", agent.name, agent.state, f" ({agent.reason})" if agent.reason else "")
+        for key in (agent.id, None):
+            if change := self._changes.pop(key, None):
+                change.set()
+        self.on_commit(before, agent)
+
+    async def changed(self, id: int | None) -> None:
+        """Wait for the next commit to this agent, or to any."""
+        await self._changes.setdefault(id, anyio.Event()).wait()
+
+    async def until(self, id: int, test: Callable[[Agent], object]) -> Agent:
+        while not test(agent := self.get(id)):
+            await self.changed(id)
+        return agent
+
+    async def follow(self, after: int, id: int | None, output: bool) -> AsyncIterator[list[bytes]]:
+        """Pages of events, for ever. Each follower reads the store at its own pace, with no buffer."""
+        while True:
+            page, after = events.page(self._db, after, id, output)
+            if page:
+                yield page
+            else:
+                after = max(after, self.seq)
+                await self.changed(id)

@@ -1,0 +1,196 @@
+"""The one task that acts for an agent. It lives only while there is something to do."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+import anyio
+from anyio.abc import TaskGroup
+
+from fleetd.core import conversation, operator
+from fleetd.core.agent import Agent, Ending
+from fleetd.core.lifecycle import Trigger
+from fleetd.core.steps import Moment, Step, next_step
+from fleetd.process.run import Process
+from fleetd.process.watch import Bell
+from fleetd.protocol.errors import FleetError, TransientError
+from fleetd.protocol.types import ENDED
+from fleetd.supervisor import cleanup, publishing, starting
+from fleetd.supervisor.link import Link
+from fleetd.supervisor.scheduler import Scheduler, backoff
+from fleetd.supervisor.services import Services
+
+log = logging.getLogger(__name__)
+
+_GIVE_WAY_TO_ENDING = (Step.START, Step.SETTLE, Step.PUBLISH)
+
+
+class Owner:
+    def __init__(self, services: Services, scheduler: Scheduler, id: int) -> None:
+        self._services = services
+        self._ledger = services.ledger
+        self._scheduler = scheduler
+        self._id = id
+        self._bell = Bell()
+        self._link: Link | None = None
+        self._doing: tuple[Step, anyio.CancelScope] | None = None
+        # Monotonic, so that a laptop's sleep marks nobody stuck.
+        self._active_at = anyio.current_time()
+        self._launch_by = self._active_at + services.config.launch_timeout.seconds
+        self._retry_at = 0.0
+        self._failures = 0
+        self._rows = self._agent.rows
+
+    @property
+    def _agent(self) -> Agent:
+        return self._ledger.get(self._id)
+
+    def poke(self, progress: bool = False) -> None:
+        """Have it look at its agent again."""
+        agent = self._agent
+        if progress or agent.rows != self._rows:
+            self._active_at, self._rows = anyio.current_time(), agent.rows
+        if self._link and agent.outbox:
+            self._link.outbox.ring()
+        if agent.ending and self._doing and self._doing[0] in _GIVE_WAY_TO_ENDING:
+            self._doing[1].cancel()
+        self._bell.ring()
+
+    def next(self) -> tuple[float, Step] | None:
+        now = anyio.current_time()
+        moment = Moment(
+            quiet=now - self._active_at,
+            exited=bool(self._link and self._link.exited),
+            slot_wanted=self._id in self._scheduler.wanted,
+            retry_in=max(0.0, self._retry_at - now),
+            launch_left=self._launch_by - now,
+        )
+        return next_step(self._agent, self._services.config, moment)
+
+    async def run(self) -> None:
+        """A fault here, be it a bug or a full disk, ends no run: the owner starts over from the store."""
+        problem, crashes = f"agent {self._id}", 0
+        while self.next():
+            try:
+                await self._serve(problem)
+            except Exception as error:
+                log.exception("the owner of %s failed", self._agent.name)
+                while isinstance(error, ExceptionGroup):
+                    error = error.exceptions[0]
+                self._services.problems[problem] = f"cannot supervise {self._agent.name}: {error!r}"
+                await anyio.sleep(backoff(crashes := crashes + 1))
+        self._services.problems.pop(problem, None)
+
+    async def _serve(self, problem: str) -> None:
+        async with anyio.create_task_group() as tasks:
+            self._link = None
+            while due := self.next():
+                if (run := (agent := self._agent).run) and not self._link:
+                    directory = starting.run_directory(self._services, agent)
+                    self._attach(tasks, Process(directory, agent.key, run.pid, run.started))
+                    self._active_at = anyio.current_time()
+                elif due[0] > 0:
+                    await self._bell.wait(due[0])
+                else:
+                    await self._take(due[1], tasks)
+                self._services.problems.pop(problem, None)
+
+    def _attach(self, tasks: TaskGroup, process: Process) -> None:
+        self._link = Link(self._services, self._agent, process, self.poke)
+        tasks.start_soon(self._link.run)
+
+    async def _take(self, step: Step, tasks: TaskGroup) -> None:
+        try:
+            with anyio.CancelScope() as scope:
+                self._doing = (step, scope)
+                await self._do(step, tasks)
+        finally:
+            self._doing = None
+        await anyio.lowlevel.checkpoint()
+
+    async def _do(self, step: Step, tasks: TaskGroup) -> None:
+        services, id = self._services, self._id
+        match step:
+            case Step.START:
+                await self._start(tasks)
+            case Step.REAP:
+                assert self._link
+                await self._link.close()
+                self._link = None
+            case Step.END:
+                await self._end()
+            case Step.REMOVE:
+                await cleanup.remove(services, id)
+            case Step.SETTLE:
+                since = self._active_at
+                await self._retrying(
+                    lambda: publishing.settle(services, id, lambda: self._active_at == since)
+                )
+            case Step.PUBLISH:
+                await self._retrying(lambda: publishing.perform(services, id))
+            case Step.TIME_OUT:
+                self._fail("launch_timeout", self._timed_out("the agent program gave no sign of life"))
+            case _:
+                self._mark(step)
+
+    def _mark(self, step: Step) -> None:
+        with self._ledger.edit(self._id) as draft:
+            assert draft.agent.run
+            if step is Step.RELEASE:
+                draft.agent.run.closing = True
+            elif step is Step.FALL_SILENT:
+                draft.move(Trigger.FALL_SILENT, text=f"silent for {draft.config.idle_after}")
+            else:
+                conversation.stall(draft)
+
+    async def _start(self, tasks: TaskGroup) -> None:
+        try:
+            with anyio.move_on_after(self._services.config.launch_timeout.seconds) as limit:
+                await starting.prepare(self._services, self._id, limit)
+                if not self._agent.ending:
+                    self._attach(tasks, await starting.spawn(self._services, self._id))
+                    self._launch_by, self._active_at = limit.deadline, anyio.current_time()
+                    self._scheduler.started(self._id)
+                return
+            self._fail("launch_timeout", self._timed_out("its worktree was not ready"))
+        except TransientError as error:
+            self._scheduler.defer(self._id, str(error))
+        except FleetError as error:
+            self._fail("launch", str(error))
+
+    def _timed_out(self, what: str) -> str:
+        return f"{what} within launch_timeout ({self._services.config.launch_timeout})"
+
+    async def _end(self) -> None:
+        agent = self._agent
+        assert agent.ending
+        if not agent.worked and agent.ending.trigger in (Trigger.FAIL, Trigger.STOP):
+            await cleanup.dismantle(self._services, self._id, force=True)
+        with self._ledger.edit(self._id) as draft:
+            if draft.agent.ending:
+                operator.end(draft)
+        self._retry_at = 0.0
+
+    async def _retrying(self, work: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await work()
+        except TransientError as error:
+            self._retry_at = anyio.current_time() + backoff(self._failures)
+            self._failures += 1
+            with self._ledger.edit(self._id, durable=False) as draft:
+                if not draft.agent.trouble:
+                    draft.note(f"will try again: {error}")
+                draft.agent.trouble = str(error)
+            return
+        except FleetError as error:
+            self._fail("workspace", str(error))
+        self._failures = 0
+        with self._ledger.edit(self._id, durable=False) as draft:
+            draft.agent.trouble = None
+
+    def _fail(self, reason: str, text: str) -> None:
+        with self._ledger.edit(self._id) as draft:
+            if draft.agent.state in ENDED:
+                draft.agent.settled = True
+                draft.note(text)
+            else:
+                draft.agent.ending = draft.agent.ending or Ending(Trigger.FAIL, reason, text)

@@ -1,0 +1,89 @@
+"""The parts that the supervisor's tasks share, wired together once."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import anyio
+
+from fleetd.config.settings import Config
+from fleetd.core.agent import Agent
+from fleetd.drivers import DRIVERS
+from fleetd.github.client import Client
+from fleetd.github.issues import Brief, Issues
+from fleetd.process.watch import FileWatcher
+from fleetd.protocol.errors import FleetError
+from fleetd.protocol.places import Places
+from fleetd.store import repos
+from fleetd.store.database import Database
+from fleetd.supervisor.ledger import Ledger
+from fleetd.supervisor.live_config import LiveConfig
+from fleetd.workspace.git import Git, Remote
+from fleetd.workspace.mirror import Mirror
+from fleetd.workspace.workspace import Workspace
+
+GIT_MARKER = "FLEET_GIT"
+
+
+class Services:
+    def __init__(self, places: Places, env: Mapping[str, str]) -> None:
+        self.places = places
+        self.env = env
+        self.settings = LiveConfig(places.config)
+        self.db = Database(places.database)
+        self.ledger = Ledger(self.db, self.settings)
+        self.github = Client(lambda: self.config.github, env)
+        self.issues = Issues(self.github, lambda: self.config.github.trusted_bots)
+        self.git = Git({**env, GIT_MARKER: str(places.state)})
+        self.watcher = FileWatcher()
+        # Output is taken in one batch at a time, so that a request never waits behind one per agent.
+        self.intake = anyio.Lock()
+        # What `launch` read a moment ago, by issue, so that an agent that starts at once does not ask again.
+        self.briefs: dict[str, tuple[float, Brief]] = {}
+        self.problems: dict[str, str] = {}
+        self.working_sandboxes: set[tuple[str, ...]] = set()
+        self._mirrors: dict[Path, Mirror] = {}
+
+    @property
+    def config(self) -> Config:
+        return self.settings.current
+
+    def files(self, agent: Agent) -> Path:
+        """Its runs and its logs, out of its own reach."""
+        return self.places.state / "agents" / f"{agent.name}-{agent.key[:8]}"
+
+    def agents_root(self, trusted: bool) -> Path:
+        """Apart, so that one rule hides the worktrees that hold copied secrets from an outsider's issue."""
+        return self.places.data / ("agents" if trusted else "untrusted")
+
+    def checkout(self, repo: str) -> Path | None:
+        """The operator's own, if it is registered and still there."""
+        path = repos.checkout(self.db, repo)
+        return path if path and path.is_dir() else None
+
+    def mirror(self, agent: Agent) -> Mirror:
+        host = urlsplit(agent.issue.repo_url).hostname or "local"
+        path = self.places.data / "mirrors" / host / f"{agent.issue.repo.lower()}.git"
+        if path not in self._mirrors:
+            self._mirrors[path] = Mirror(self.git, path)
+        return self._mirrors[path]
+
+    def workspace(self, agent: Agent) -> Workspace:
+        placeholders = DRIVERS[agent.driver].placeholders
+        return Workspace(
+            self.git,
+            self.mirror(agent),
+            Path(agent.root),
+            agent.key,
+            agent.branch,
+            agent.change.base,
+            placeholders,
+        )
+
+    async def remote(self, agent: Agent, fork: str | None = None) -> Remote:
+        """The agent's repository on GitHub, or a fork of it."""
+        url, host = agent.issue.repo_url, self.github.host.name
+        if urlsplit(url).hostname not in (host, None):
+            raise FleetError(f"{url} is not on {host}, which github.api_url names, so it gets no token")
+        url = url.removesuffix(agent.issue.repo) + fork if fork else url
+        return Remote(f"{url}.git", await self.github.token())
