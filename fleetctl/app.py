@@ -1,0 +1,133 @@
+"""The table of commands, each imported only when it is used, and the layout of their help."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand, TyperGroup
+
+from fleetctl.output import write
+from fleetd import __version__
+
+# Heading in the help -> command -> its module in `fleetctl.commands`.
+SECTIONS = {
+    "Start and end work": {"launch": "launch", "stop": "runs", "restart": "runs", "cleanup": "cleanup"},
+    "Follow it": {"status": "status", "watch": "watch", "logs": "logs", "diff": "diff", "wait": "wait"},
+    "Answer agents": {"message": "message", "approve": "answer", "deny": "answer"},
+    "Set up": {"repo": "repo", "config": "config", "daemon": "daemon"},
+}
+_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+_PLAIN: dict[str, Any] = {
+    "rich_markup_mode": None,
+    "context_settings": {"help_option_names": ["-h", "--help"]},
+}
+
+
+class _Coercion:
+    """Typer converts every value with pydantic, whose import would double the time of a command.
+
+    Text, flags and absent values need no converting, so only the rest is handed on.
+    """
+
+    def coerce(self, value: Any, param: Any, ctx: typer.Context) -> Any:
+        if value is None or isinstance(value, bool):
+            return value
+        if param.type_descriptor.item_type is str:
+            return value if isinstance(value, str) else list(value)
+        return type(param).get_runtime_param(param).coerce(value, param=param, ctx=ctx)
+
+
+class _Common:
+    """What commands and groups share. A docstring is the help, and may end with "Examples:"."""
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        params: list[Any] = super().get_params(ctx)  # type: ignore[misc]
+        for param in params:
+            param.get_runtime_param = _Coercion
+        return params
+
+    def sections(self, ctx: Any) -> dict[str, list[tuple[str, str]]]:
+        params = [param for param in self.get_params(ctx) if param.name != "help"]
+        arguments = [param for param in params if param.param_type_name == "argument"]
+        return {
+            "Arguments": [(param.metavar, param.help) for param in arguments],
+            "Options": [
+                (f"{', '.join(sorted(param.opts, key=len))} {param.metavar or ''}".strip(), param.help)
+                for param in params
+                if param not in arguments
+            ],
+        }
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        text, _, examples = inspect.cleandoc(ctx.command.help).partition("Examples:\n")
+        usage = " ".join(ctx.command.collect_usage_pieces(ctx))
+        formatter.write_usage(ctx.command_path, usage.replace("{", "").replace("}", ""))
+        formatter.write_paragraph()
+        formatter.write_text(text)
+        for heading, rows in self.sections(ctx).items():
+            if rows:
+                with formatter.section(heading):
+                    formatter.write_dl(rows)
+        if examples:
+            formatter.write(f"\nExamples:\n{examples}\n")
+
+
+class _Command(_Common, TyperCommand):
+    pass
+
+
+class _Group(_Common, TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, args if args or ctx.resilient_parsing else ["--help"])
+
+    def sections(self, ctx: Any) -> dict[str, list[tuple[str, str]]]:
+        headings: Mapping[str, Mapping[str, object]] = {"Commands": self.commands} if ctx.parent else SECTIONS
+        return {
+            heading: [(name.ljust(7), self.commands[name].get_short_help_str(80)) for name in names]
+            for heading, names in headings.items()
+        } | super().sections(ctx)
+
+
+class _Commands(Mapping[str, Any]):
+    """A command is the function of its name. If its module has `SUBCOMMANDS`, it is a group of those."""
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+    def __getitem__(self, name: str) -> Any:
+        module = import_module(f"fleetctl.commands.{_MODULES[name]}")
+        subcommands: dict[str, Callable[..., None]] = getattr(module, "SUBCOMMANDS", {})
+        app = typer.Typer(name=name, cls=_Group, add_completion=False, **_PLAIN)
+        if subcommands:
+            app.callback()(getattr(module, name))
+        for word, function in (subcommands or {name: getattr(module, name)}).items():
+            app.command(word, cls=_Command)(function)
+        return typer.main.get_command(app)
+
+
+def _fleetctl(
+    ctx: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
+) -> None:
+    """Run coding agents on GitHub issues, and see each through to a merge.
+
+    Examples:
+      fleetctl launch acme/api#412
+      fleetctl message api-412 "Keep the old endpoint working"
+    """
+    if version:
+        write(f"fleetctl {__version__}\n")
+        raise typer.Exit
+    if not ctx.invoked_subcommand:
+        ctx.fail("Missing command.")
+
+
+def build() -> Any:
+    app = typer.Typer(cls=_Group, callback=_fleetctl, invoke_without_command=True, **_PLAIN)
+    root: Any = typer.main.get_command(app)
+    root.commands = _Commands()
+    return root
