@@ -10,6 +10,7 @@ import uuid
 from contextlib import ExitStack, suppress
 
 import psutil
+from msgspec import Struct
 
 from fleetd.config.settings import Allow, Profile
 from fleetd.core.signals import Asked, ToolEnded, TurnEnded
@@ -120,10 +121,10 @@ class Run:
         """The signals up to the next that equals `wanted` or is of that type."""
         start = len(self.seen)
         while True:
-            latest = self._signals.get(timeout=60)
+            latest = self._signals.get(timeout=30)
             assert latest is not None, f"the program ended after {self.seen}"
             self.seen.append(latest)
-            if latest == wanted if hasattr(type(wanted), "__struct_fields__") else isinstance(latest, wanted):
+            if latest == wanted if isinstance(wanted, Struct) else isinstance(latest, wanted):
                 return self.seen[start:]
 
     def stop(self, how=signal.SIGTERM):
