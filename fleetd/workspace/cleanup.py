@@ -1,6 +1,5 @@
 """Find the work that deleting a workspace would lose, save it, and delete the workspace."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,9 +8,10 @@ from anyio.to_thread import run_sync
 
 from fleetd.workspace import files, lfs
 from fleetd.workspace.git import GitError, Identity, Remote
+from fleetd.workspace.inner import inner_views
 from fleetd.workspace.landing import fetch_published
 from fleetd.workspace.layout import Layout
-from fleetd.workspace.view import Source, View, git_dir_of, open_view
+from fleetd.workspace.view import View, open_view
 from fleetd.workspace.wording import counted, printable, some
 
 _DAEMON = Identity("fleetd", "fleetd@localhost")
@@ -29,7 +29,7 @@ async def unsaved(layout: Layout, remote: Remote, refs: Sequence[str]) -> list[s
             if lost := set(await published.lacks(view, sha)) - seen:
                 seen |= lost
                 found.append(_on_no_remote(len(lost)) + _where(layout, ref))
-        for inner in await _inner_views(view):
+        for inner in await inner_views(view):
             found += [f"{phrase} in {inner.source.name}" for phrase in await _inner_work(inner)]
         found += [f"another worktree ({path})" for path in _other_worktrees(layout)]
     return [printable(phrase) for phrase in found]
@@ -38,7 +38,7 @@ async def unsaved(layout: Layout, remote: Remote, refs: Sequence[str]) -> list[s
 async def snapshot(layout: Layout) -> str:
     async with open_view(layout) as view:
         parts = await _heads(view)
-        for inner in await _inner_views(view):
+        for inner in await inner_views(view):
             if await _inner_work(inner):
                 sha = await _save(inner, await inner.heads())
                 await layout.mirror.take(inner, sha, f"{layout.refs}/inner/{sha}")
@@ -86,32 +86,6 @@ async def _inner_work(inner: View) -> list[str]:
     tips = [sha for ref, sha in (await inner.heads()).items() if not ref.startswith("refs/tags/")]
     if tips and (lost := await inner.commits(tips, beyond=await inner.fetched())):
         found.append(_on_no_remote(len(lost)))
-    return found
-
-
-async def _inner_views(view: View) -> list[View]:
-    """Every other repository that would be deleted, at any depth."""
-    layout, views = view.layout, await view.inner()
-    git_dir = git_dir_of(layout.worktree)
-    if git_dir != layout.worktree_git_dir.resolve() and (git_dir / "objects").is_dir():
-        views.append(await view.beside(Source(".git", None, git_dir, git_dir)))
-    for inner in views:  # which grows as it is read
-        views += await inner.inner()
-    # A submodule that was removed from the worktree leaves its commits behind.
-    open_dirs = {inner.source.git_dir for inner in views}
-    for git_dir in await run_sync(_module_dirs, layout.worktree_git_dir.resolve()):
-        if git_dir not in open_dirs:
-            name = f"the removed submodule {git_dir.name}"
-            views.append(await view.beside(Source(name, None, git_dir, git_dir)))
-    return views
-
-
-def _module_dirs(git_dir: Path) -> list[Path]:
-    found = []
-    for parent, folders, names in os.walk(git_dir / "modules"):
-        if "HEAD" in names and "objects" in folders:
-            found += [Path(parent), *_module_dirs(Path(parent))]
-            folders.clear()
     return found
 
 

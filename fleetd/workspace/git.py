@@ -31,7 +31,6 @@ _ENV = {
     "GIT_NO_REPLACE_OBJECTS": "1",
     "GIT_DEFAULT_HASH": "sha1",
     "GIT_DEFAULT_REF_FORMAT": "files",
-    "GIT_LFS_SKIP_SMUDGE": "0",
 }
 _NO_OPERATOR_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 _CONFIG = {

@@ -5,9 +5,10 @@ from anyio.to_thread import run_sync
 from fleetd.core.work import Work
 from fleetd.protocol.errors import FleetError
 from fleetd.workspace import handover, lfs
+from fleetd.workspace.inner import inner_views, stray_git_dir
 from fleetd.workspace.layout import Layout
 from fleetd.workspace.objects import changes
-from fleetd.workspace.view import View, git_dir_of, open_view
+from fleetd.workspace.view import View, open_view
 from fleetd.workspace.wording import counted, printable, some
 
 
@@ -17,7 +18,7 @@ async def inspect(layout: Layout) -> Work:
     async with open_view(layout) as view:
         tip = await view.resolve(layout.branch_ref)
         problems = _uncommitted(view)
-        if git_dir_of(layout.worktree) != layout.worktree_git_dir.resolve():
+        if stray_git_dir(layout):
             problems.append(f"a .git that is no longer the file `gitdir: {layout.worktree_git_dir}`")
         if tip is None:
             problems.append(f"no branch {layout.branch}, which is where the work must be")
@@ -70,21 +71,21 @@ def _uncommitted(view: View) -> list[str]:
     problems = [operation] if (operation := view.operation()) else []
     if changed := status.modified + status.untracked + status.nested:
         problems.append(f"uncommitted changes in {some(changed)}")
-    if hidden := [name for name in status.untracked if name.split("/")[0] in view.layout.placeholders]:
+    hidden = [name for name in status.untracked if view.is_placeholder(name)]
+    if hidden:
         problems[-1] += f" (git status hides {some(hidden)}: delete, or use git add -f)"
     return problems
 
 
-async def _in_submodules(view: View, tip: str | None, base: str) -> list[str]:
+async def _in_submodules(view: View, tip: str, base: str) -> list[str]:
     problems = []
-    inners = [inner for inner in await view.inner() if inner.source.name not in view.status.nested]
-    committed = await changes(view.layout.mirror, tip, [base]) if inners and tip else []
+    inners = await inner_views(view)
+    committed = await changes(view.layout.mirror, tip, [base]) if inners else []
+    pins = {change.sha for change in committed if change.mode == "160000"}
     for inner in inners:
         name = inner.source.name
         problems += [f"{problem} in the submodule {name}" for problem in _uncommitted(inner)]
-        pins = {change.sha for change in committed if change.path == name and change.mode == "160000"}
         known = [sha for sha in pins if await inner.resolve(sha)]
         if known and await inner.commits(known, beyond=await inner.fetched()):
             problems.append(f"a commit that points the submodule {name} at a commit that is on no remote")
-        problems += await _in_submodules(inner, None, base)
     return problems

@@ -20,7 +20,7 @@ _AT_ONCE = 500
 
 
 def require(git: Git) -> None:
-    if not shutil.which("git-lfs", path=git.env["PATH"]):
+    if not _is_installed(git):
         raise FleetError("the repository uses Git LFS, and git-lfs is not on the daemon's PATH. Install it.")
 
 
@@ -52,13 +52,14 @@ def take(layout: Layout, git_dir: Path) -> None:
 
 async def fetch(mirror: Mirror, remote: Remote, sha: str) -> None:
     """Download a commit's content, which agents cannot do for want of a token."""
-    if _in_use(mirror):
+    uses = await mirror.run("grep", "-q", "filter=lfs", sha, "--", ":(glob)**/.gitattributes", ok=(0, 1))
+    if uses.code == 0 and _is_installed(mirror.git):
         await _run(mirror, remote, "fetch", "origin", sha)
 
 
 async def push(mirror: Mirror, remote: Remote, sha: str, beyond: Sequence[str]) -> None:
     """Upload the content that `sha` adds. Plain `git lfs push` would go through the whole history."""
-    if not _in_use(mirror):
+    if not any(mirror.path.glob("lfs/objects/*")):
         return
     small = [item for item in await new_objects(mirror, sha, beyond) if item.size <= _LARGEST_POINTER]
     oids = [path.name async for _, blob in contents(mirror, small) if (path := stored(mirror, blob))]
@@ -72,8 +73,8 @@ async def _run(mirror: Mirror, remote: Remote, *args: str) -> None:
     await mirror.run("lfs", *args, remote=remote, config=config)
 
 
-def _in_use(mirror: Mirror) -> bool:
-    return any(mirror.path.glob("lfs/objects/*"))
+def _is_installed(git: Git) -> bool:
+    return shutil.which("git-lfs", path=git.env["PATH"]) is not None
 
 
 def _path(mirror: Mirror, oid: str) -> Path:

@@ -91,11 +91,14 @@ class View(Repository):
         await self._update_index(present, "--add", "--replace")
         return await self.text("write-tree")
 
-    async def inner(self) -> list["View"]:
-        """Views of the submodules and nested repositories, one level down."""
-        names = (*self.status.submodules, *self.status.nested)
-        sources = (self._locate(name) for name in names)
-        return [await self.beside(source) for source in sources if source]
+    def is_placeholder(self, name: str) -> bool:
+        names = () if self.source.name else self.layout.placeholders
+        return any(f"{name}/".startswith(f"{each}/") for each in names)
+
+    def path_to(self, name: str) -> Path | None:
+        """None if the way there leads through a symlink."""
+        path = self.worktree.resolve() / name if self.worktree else None
+        return path if path and os.path.realpath(path.parent) == str(path.parent) else None
 
     async def beside(self, source: Source) -> "View":
         """A view of another repository, which lasts as long as this one."""
@@ -148,6 +151,8 @@ class View(Repository):
             "--untracked-files=all",
             "--ignore-submodules=dirty",
         )
+        # Git passes over a folder that it may not read, which could hold anything.
+        self.status.untracked += re.findall(r"could not open directory '(.*)':", listed.stderr)
         own = not self.source.name
         copied = secrets.recall(self.layout).paths() if own else set()
         for entry in paths(listed.stdout):
@@ -162,41 +167,24 @@ class View(Repository):
                 self.status.untracked.append(name)
 
     def _is_leftover(self, worktree: Path, name: str) -> bool:
-        covered = any(f"{name}/".startswith(f"{each}/") for each in self.layout.placeholders)
         try:
-            return covered and not name.endswith("/") and (worktree / name).lstat().st_size == 0
+            return (
+                self.is_placeholder(name)
+                and not name.endswith("/")
+                and (worktree / name).lstat().st_size == 0
+            )
         except FileNotFoundError:
             return True  # the sandbox has just taken it away
 
     def _is_content(self, name: str) -> bool:
         """Whether git could add `name`: a file, a symlink or a submodule."""
-        if (path := self._path_to(name)) is None:
+        if (path := self.path_to(name)) is None:
             return False
         return path.is_symlink() or path.is_file() or (name in self.status.submodules and path.is_dir())
-
-    def _path_to(self, name: str) -> Path | None:
-        """None if the way there leads through a symlink."""
-        path = self.worktree.resolve() / name if self.worktree else None
-        return path if path and os.path.realpath(path.parent) == str(path.parent) else None
 
     async def _update_index(self, names: list[str], *flags: str) -> None:
         if names:
             await self.run("update-index", *flags, "-z", "--stdin", stdin=lines(names, "\0"))
-
-    def _locate(self, name: str) -> Source | None:
-        if (worktree := self._path_to(name)) is None or worktree.is_symlink():
-            return None
-        git_dir = git_dir_of(worktree)
-        if not (git_dir / "HEAD").exists():
-            return None
-        common_dir = (git_dir / files.read_line(git_dir, "commondir")).resolve()
-        return Source(os.path.join(self.source.name, name), worktree, git_dir, common_dir)
-
-
-def git_dir_of(worktree: Path) -> Path:
-    """Where a worktree's `.git` leads."""
-    link = files.read_line(worktree, ".git").removeprefix("gitdir: ")
-    return Path(os.path.realpath(worktree / (link or ".git")))
 
 
 @asynccontextmanager

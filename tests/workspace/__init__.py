@@ -1,0 +1,1 @@
+"""Mirrors and worktrees, against real git and the fake GitHub."""
