@@ -73,3 +73,7 @@ def _run(places: Places) -> None:
     # Started from inside an agent, the daemon must not pass that agent's marks on to its own children.
     env = {name: value for name, value in os.environ.items() if not name.startswith("FLEET_")}
     anyio.run(run, places, env)
+
+
+if __name__ == "__main__":
+    main()

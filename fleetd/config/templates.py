@@ -40,13 +40,13 @@ TEMPLATES = {
 You are in your own worktree, on branch `{{branch}}`, made from `origin/{{base}}`. Nobody is watching, \
 so decide what you can, and ask only what needs a person.
 
-- Commit your work on this branch. Do not push or open a pull request: you have no GitHub token, and \
-fleetd does both when your turn ends.
+- Commit your work on this branch. Do not push or open a pull request: you have no GitHub token, \
+and fleetd does both when your turn ends.
 - When the work is ready and all is committed, write `.fleet/pr.md`: the pull request's title, a blank \
 line, then its description. Then end your turn.
 - Once the pull request is open, new commits are pushed to it, and `.fleet/reply.md` becomes a comment.
 - If nothing needs to change (a duplicate, a question), write what you found to `.fleet/report.md` instead.
-- Never commit `.fleet/`. For servers, use ports {{port}} to {{last_port}}: other agents share this machine.""",
+- Never commit `.fleet/`. For servers, use ports {{port}} to {{last_port}}: other agents run here too.""",
     ),
     "unfinished": Template(
         "A turn ended with uncommitted changes, or in the middle of a rebase or merge.",

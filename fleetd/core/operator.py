@@ -10,7 +10,7 @@ from fleetd.protocol.errors import FleetError
 from fleetd.protocol.events import MessageEvent
 from fleetd.protocol.types import ENDED
 
-MAX_MESSAGE_CHARS = 1_000_000
+MAX_MESSAGE_CHARS = 500_000
 
 
 def is_live(agent: Agent) -> bool:

@@ -1,13 +1,15 @@
 """The method table: every call's name, parameters and result."""
 
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from fleetd.protocol import types
 from fleetd.protocol.events import AnyEvent
 
-MAX_REQUEST_BYTES = 4 * 1024 * 1024
+MAX_REQUEST_BYTES = 8 * 1024 * 1024
+
+Count = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
 
 P = TypeVar("P", bound=Struct)
 R = TypeVar("R")
@@ -78,13 +80,13 @@ class CleanupParams(Params):
 
 
 class SubscribeParams(Params):
-    after: int | None = None
+    after: Count | None = None
     agent: str | None = None
     output: bool = True
 
 
 class EventsParams(SubscribeParams):
-    last: int | None = None
+    last: Count | None = None
 
 
 class RepoAddParams(Params):

@@ -129,7 +129,7 @@ class Handlers:
     async def events_list(self, params: methods.EventsParams) -> list[Raw]:
         id, after = self._scope(params), params.after or 0
         if params.last is not None:
-            after = max(after, events.seq_before_last(self._db, max(0, params.last), id, params.output))
+            after = max(after, events.seq_before_last(self._db, params.last, id, params.output))
         return list(map(Raw, events.page(self._db, after, id, params.output)[0]))
 
     async def events_subscribe(self, params: methods.SubscribeParams) -> Feed:

@@ -28,7 +28,8 @@ class Database:
         if version > len(steps):
             raise FleetError(f"{path} was written by a newer fleetd; upgrade this one to open it")
         for number, step in enumerate(steps[version:], version + 1):
-            self.sql.executescript(f"BEGIN; {step.read_text()}; PRAGMA user_version = {number}; COMMIT")
+            with self.sql:
+                self.sql.executescript(f"BEGIN; {step.read_text()}; PRAGMA user_version = {number}")
 
     @contextmanager
     def transaction(self, durable: bool = True) -> Iterator[None]:

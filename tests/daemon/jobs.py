@@ -1,0 +1,96 @@
+"""One issue and its agent, as a test sees them."""
+
+import json
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.world.connection import RpcError
+from tests.world.script import commit, received, say, write_pr
+
+SOLVE = (commit("fix.txt", "fixed"), write_pr("Fix the thing", "It was broken."), say("ready"))
+
+
+def teach(world, *steps):
+    """Add steps to the script, and return the keyword that picks them."""
+    script = json.loads(world.script_path.read_text())
+    keyword = f"[script {len(script)}]"
+    world.script({**script, keyword: list(steps)})
+    return keyword
+
+
+def refusal(call, *args, **params):
+    with pytest.raises(RpcError) as error:
+        call(*args, **params)
+    return error.value.message
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+class Job:
+    def __init__(self, world, repo, steps=SOLVE, body="", **issue):
+        self.world, self.repo = world, repo
+        self.issue = repo.issue(body=f"{body}\n{teach(world, *steps)}", **issue)
+        self.name = None
+
+    def launch(self, **params):
+        self.name = self.world.call("agent.launch", ref=self.issue.ref, **params)["name"]
+        return self
+
+    def __getitem__(self, field):
+        return self.world.agent(self.name)[field]
+
+    def call(self, verb, **params):
+        return self.world.call(f"agent.{verb}", agent=self.name, **params)
+
+    def tell(self, *steps, **params):
+        """Send a message that has the agent take these steps."""
+        return self.call("message", text=teach(self.world, *steps), **params)
+
+    def reply(self, message):
+        return self.call("reply", message=message["id"])["text"]
+
+    def until(self, state, reason=None):
+        __tracebackhide__ = True
+        return self.world.until_state(self.name, state, reason)
+
+    def until_parked(self):
+        """Until its work is on GitHub, and its process is gone."""
+        __tracebackhide__ = True
+        self.world.until(lambda: self["state"] == "parked" and self["reason"] != "publish", "parking")
+        return self
+
+    def until_doing(self, text):
+        __tracebackhide__ = True
+        self.world.until(lambda: text in self["now"], f"{self.name} to show {text!r}")
+        return self
+
+    def clean(self, **params):
+        (result,) = self.world.call("agent.cleanup", agents=[self.name], **params)
+        return result
+
+    def events(self, kind=None):
+        return self.world.events(self.name, kind)
+
+    def states(self):
+        return [event["state"] for event in self.events("state")]
+
+    def output(self, type):
+        return [event["text"] for event in self.events("output") if event["type"] == type]
+
+    def received(self):
+        return [entry["text"] for entry in received(self.world.home) if Path(entry["cwd"]).name == self.name]
+
+    @property
+    def worktree(self):
+        return Path(self["worktree"])
+
+    @property
+    def pr(self):
+        return self.repo.numbered[self["pr"]["number"]]

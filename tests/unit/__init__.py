@@ -1,0 +1,1 @@
+"""The pure rules and the small parts, with no daemon."""
