@@ -31,8 +31,9 @@ class DyingGit(Git):
 
 async def test_every_step_can_be_repeated(world, repo, remote, agent):
     async def step(action):
-        for commands in count(1):
-            git = DyingGit(world.env, commands)
+        commands = count(1)
+        while True:
+            git = DyingGit(world.env, next(commands))
             workspace = replace(agent.workspace, git=git, mirror=Mirror(git, agent.workspace.mirror.path))
             try:
                 return await action(workspace)
