@@ -67,8 +67,8 @@ def with_value(text: str, parts: list[str], value: object) -> str:
 
 
 def toml_string(text: str) -> object:
-    # TOML drops a newline that follows the opening quotes.
-    return tomlkit.string("\n" + text, multiline=True) if "\n" in text and "\r" not in text else text
+    """Lines stay lines in the file, unless reading them back would lose a carriage return."""
+    return tomlkit.string(text, multiline="\n" in text and "\r" not in text)
 
 
 def update(change: Callable[[str], str]) -> bool:

@@ -66,7 +66,7 @@ def _table(items: list[Cleanup], dry_run: bool) -> list[str]:
 
 def _explain(item: Cleanup, named: bool, dry_run: bool) -> Exit:
     if item.error:
-        say(item.error if item.agent in item.error else f"{item.agent}: {item.error}", "error")
+        say(f"{item.agent} was kept: {item.error}", "error")
         return Exit.FAILED
     if not item.kept:
         return Exit.DONE
