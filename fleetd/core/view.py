@@ -105,7 +105,7 @@ def find(text: str, agents: Collection[Agent]) -> Agent | None:
         or [agent for agent in agents if ref and is_for(agent, ref)]
         or [agent for agent in agents if name and agent.name.startswith(name)]
     )
-    if len({agent.issue.id for agent in found}) > 1:
+    if len({agent.issue.id for agent in found}) > 1 and found[0].name != name:
         names = ", ".join(sorted(agent.name for agent in found)[:10])
         raise FleetError(f"{text} could be any of {names}; give the whole name", Code.NO_SUCH_AGENT)
     return max(found, key=lambda agent: agent.id, default=None)

@@ -18,18 +18,23 @@ def load(db: Database, cleaned: bool) -> list[Agent]:
 
 
 def load_one(db: Database, id: int) -> Agent:
-    return _load(db, f"agents.id = {id:d}")[0]
+    return _load(db, "agents.id = ?", id)[0]
 
 
-def _load(db: Database, where: str) -> list[Agent]:
+def load_cleaned_named(db: Database, name: str) -> list[Agent]:
+    return _load(db, "cleaned AND name = ?", name)
+
+
+def _load(db: Database, where: str, *values: object) -> list[Agent]:
     outboxes = defaultdict(list)
     for id, doc in db.sql.execute(
         f"SELECT agent, outbox.doc FROM outbox JOIN agents ON agents.id = agent WHERE {where} "
-        "ORDER BY outbox.id"
+        "ORDER BY outbox.id",
+        values,
     ):
         outboxes[id].append(_ROW.decode(doc))
     rows = db.sql.execute(
-        f"SELECT id, agents.doc, changes.doc FROM agents JOIN changes ON key = change WHERE {where}"
+        f"SELECT id, agents.doc, changes.doc FROM agents JOIN changes ON key = change WHERE {where}", values
     )
     return [
         replace(_AGENT.decode(doc), change=_CHANGE.decode(change), outbox=tuple(outboxes[id]))

@@ -36,8 +36,10 @@ class Ledger:
         return self.agents.get(id) or agents.load_one(self._db, id)
 
     def find(self, text: str) -> Agent:
+        # A cleaned-up `api-1` must not be taken for a prefix of `api-12`.
         present = self.agents.values()
-        if agent := view.find(text, present) or view.find(text, self.cleaned()):
+        namesakes = agents.load_cleaned_named(self._db, text.strip().lower())
+        if agent := view.find(text, [*present, *namesakes]) or view.find(text, self.cleaned()):
             return agent
         raise view.not_found(text, present)
 

@@ -86,3 +86,10 @@ def test_a_worktree_that_was_deleted_by_hand(launch):
     job.tell(say("hello"))
     assert "is gone" in job.until("failed")["now"]
     assert not job.clean()["kept"]
+
+
+def test_a_cleaned_up_name_is_no_prefix_of_another(world, launch):
+    job = launch(say("hm"))
+    launch(say("hm"), number=12)
+    job.clean(force=True)
+    assert world.agent("api-1")["cleaned"]

@@ -21,9 +21,7 @@ def test_fifteen_at_once_under_a_cap_of_three_never_run_a_fourth(world, repo):
     world.configure(max_agents=3)
     (working := world.root / "working").mkdir()
     counts = world.root / "counts"
-    count = bash(
-        f"touch {working}/$FLEET_AGENT; sleep 0.1; ls {working} | wc -l >> {counts}; rm {working}/$FLEET_AGENT"
-    )
+    count = bash(f"cd {working}; touch $FLEET_AGENT; sleep 0.1; ls | wc -l >> {counts}; rm $FLEET_AGENT")
     jobs = [Job(world, repo, [count, *SOLVE]) for _ in range(15)]
     with world.connect() as connection:
         for id, job in enumerate(jobs):

@@ -12,6 +12,7 @@ CREATE TABLE agents (
     doc BLOB NOT NULL
 );
 CREATE UNIQUE INDEX agents_present ON agents (name) WHERE NOT cleaned;
+CREATE INDEX agents_cleaned ON agents (name) WHERE cleaned;
 
 CREATE TABLE outbox (
     agent INTEGER NOT NULL REFERENCES agents,
