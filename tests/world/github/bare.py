@@ -36,7 +36,12 @@ class Bare:
         """Run git, cut off from this machine's own git settings, and return its output."""
         clean = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
         done = subprocess.run(
-            ["git", *args], cwd=self.path, input=input, capture_output=True, env=clean | (env or {})
+            ["git", *args],
+            cwd=self.path,
+            input=input,
+            capture_output=True,
+            env=clean | (env or {}),
+            start_new_session=True,  # out of the reach of Ctrl-C, which would pass for a crash of the fake
         )
         if check and done.returncode:
             raise RuntimeError(f"git {args} failed:\n{(done.stdout + done.stderr).decode()}")

@@ -1,0 +1,1 @@
+"""A simulation for someone with no accounts: `tests/demo/run`."""
