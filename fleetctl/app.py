@@ -28,14 +28,17 @@ _PLAIN: dict[str, Any] = {
 class _Coercion:
     """Typer converts every value with pydantic, whose import would double the time of a command.
 
-    Text, flags and absent values need no converting, so only the rest is handed on.
+    Values that are plainly right need none of it, so only the rest is handed on, to be converted or refused.
     """
 
     def coerce(self, value: Any, param: Any, ctx: typer.Context) -> Any:
         if value is None or isinstance(value, bool):
             return value
-        if param.type_descriptor.item_type is str:
+        kind = param.type_descriptor
+        if kind.item_type is str or (kind.is_variadic and set(value) <= set(kind.choices or ())):
             return value if isinstance(value, str) else list(value)
+        if kind.annotation is int and (param.min, param.max) == (0, None) and value.isdecimal():
+            return int(value)
         return type(param).get_runtime_param(param).coerce(value, param=param, ctx=ctx)
 
 

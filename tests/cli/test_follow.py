@@ -36,7 +36,9 @@ def test_followers_miss_and_repeat_nothing_across_a_kill_and_a_restart(world, fl
         fleet.background("logs", name, "-f", "--json"),
         fleet.background("watch", "--after", "0", "--json"),
     ]
-    wait = fleet.background("wait", name)
+    done = fleet.agent("REPORT", "done")
+    wait = fleet.background("wait", done, name)
+    wait.until(done)
     for follower in followers:
         follower.until("line 10")
     world.kill_daemon()
@@ -46,8 +48,9 @@ def test_followers_miss_and_repeat_nothing_across_a_kill_and_a_restart(world, fl
     world.ctl("daemon", "restart")
     fleet.gate.touch()
     assert wait.wait() == 5
-    for follower in followers:
-        world.until(lambda f=follower: f.objects() == world.events(), "the follower to catch up")
+    logs, watch = followers
+    world.until(lambda: logs.objects() == world.events(name), "logs to catch up")
+    world.until(lambda: watch.objects() == world.events(), "watch to catch up")
 
 
 def test_a_follower_does_not_undo_a_stop(world, fleet):

@@ -109,8 +109,14 @@ def test_a_closed_pipe_is_a_success(world, fleet):
 
 def test_everyday_commands_import_nothing_heavy(world, fleet):
     name = fleet.agent("WORK")
-    for args in (["status", "--json"], ["status"], ["logs", name], ["message", name, "hi"], ["stop", name]):
-        report = world.run(sys.executable, "-X", "importtime", "-m", "fleetctl", *args).stderr
+    for line in (
+        "status --json",
+        "status",
+        f"logs {name} -n 5",
+        f"message {name} hi",
+        f"wait {name} --for running",
+    ):
+        report = world.run(sys.executable, "-X", "importtime", "-m", "fleetctl", *line.split()).stderr
         imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
         assert "typer" in imported
         assert not imported & {"pydantic", "rich.console", "tomlkit", "psutil", "fleetd.config"}
