@@ -1,0 +1,52 @@
+"""Run the benchmarks, and print a Markdown table of each figure beside its floor."""
+
+import argparse
+import os
+import platform
+import re
+import subprocess
+from pathlib import Path
+
+import psutil
+
+from tests.bench import footprint, launch, message, output, status
+from tests.bench.figure import HEADER
+from tests.bench.rig import bench_world
+
+SUBJECTS = {
+    "launch": launch.figures,
+    "launch-large": launch.large_figures,
+    "output": output.figures,
+    "message": message.figures,
+    "footprint": footprint.figures,
+    "status": status.figures,
+}
+
+
+def machine():
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    git = subprocess.check_output(["git", "version"], text=True).split()[2]
+    return (
+        f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, "
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, Linux {platform.release()}, "
+        f"Python {platform.python_version()}, git {git}; load {os.getloadavg()[0]:.1f} at the start."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(SUBJECTS)}; by default, all")
+    names = parser.parse_args().names or SUBJECTS
+    if unknown := [name for name in names if name not in SUBJECTS]:
+        parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(SUBJECTS)}")
+    if platform.system() != "Linux":
+        parser.error("the benchmarks run on Linux only")
+    print(machine(), HEADER, sep="\n\n", flush=True)
+    for name in names:
+        with bench_world() as world:
+            for figure in SUBJECTS[name](world):
+                print(figure.row(), flush=True)
+
+
+if __name__ == "__main__":
+    main()
