@@ -1,14 +1,16 @@
 """Claude Code's stream protocol."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
-from msgspec import DecodeError, Raw, Struct, ValidationError, field
+from msgspec import DecodeError, Raw, Struct, field
 from msgspec.json import Decoder, encode
 
 from fleetd.core import signals
-from fleetd.core.signals import Request, Signal
+from fleetd.core.signals import Signal
 from fleetd.drivers import claude_flags, claude_tools
 from fleetd.drivers.base import RunSpec
 from fleetd.protocol.types import Tokens
@@ -78,11 +80,13 @@ class _User(Struct, tag="user", gc=False):
             return (signals.Receipt(self.uuid),)
         if isinstance(self.message.content, str):
             return ()
-        return [
-            signals.ToolEnded(block.tool_use_id, claude_tools.output(block.content), bool(block.is_error))
-            for block in self.message.content
-            if block.type == "tool_result"
-        ]
+        found: list[Signal] = []
+        for block in self.message.content:
+            if block.type == "tool_result":
+                text = claude_tools.output(block.content)
+                found.append(signals.ToolEnded(block.tool_use_id, text, bool(block.is_error)))
+                found += map(signals.Notice, claude_tools.remedies(text))
+        return found
 
 
 class _System(Struct, tag="system"):
@@ -139,30 +143,12 @@ class _Result(Struct, tag="result"):
         return (_usage(self.total_cost_usd, self.model_usage), ended)
 
 
-class _Wish(Struct):
-    subtype: str
-    tool_name: str = ""
-    input: dict[str, Any] = {}
-    tool_use_id: str = ""
-
-
 class _ControlRequest(Struct, tag="control_request"):
     request_id: str
-    request: _Wish
+    request: dict[str, Any]
 
     def meaning(self, worktree: str) -> Sequence[Signal]:
-        id, wish = self.request_id, self.request
-        if wish.subtype != "can_use_tool":
-            text = f"Claude Code made a request that fleetd cannot serve ({wish.subtype}). Any answer declines it."
-            request = Request(id, "question", text)
-        elif wish.tool_name == "AskUserQuestion":
-            request = Request(
-                id, "question", claude_tools.questions(wish.input), "", wish.tool_use_id, wish.input
-            )
-        else:
-            text, rule = claude_tools.permission(wish.tool_name, wish.input, worktree)
-            request = Request(id, "permission", text, rule, wish.tool_use_id, wish.tool_name)
-        return (signals.Asked(request),)
+        return (signals.Asked(claude_tools.request(self.request_id, self.request, worktree)),)
 
 
 class _ControlCancel(Struct, tag="control_cancel_request"):
@@ -197,7 +183,18 @@ class _ControlResponse(Struct, tag="control_response"):
 
 _Line = _Assistant | _User | _System | _Result | _ControlRequest | _ControlCancel | _ControlResponse
 _LINE: Decoder[_Line] = Decoder(_Line)
-_OBJECT = Decoder(dict[str, Raw])
+_UNREADABLE = (DecodeError, ValueError, RecursionError)
+
+
+def _second_look(line: str, worktree: str) -> Sequence[Signal]:
+    """JavaScript writes half a surrogate pair where it cuts text short, and msgspec refuses the line."""
+    with suppress(*_UNREADABLE):
+        if isinstance(value := json.loads(line), dict):
+            with suppress(*_UNREADABLE):
+                whole = json.dumps(value, ensure_ascii=False).encode(errors="replace")
+                return _LINE.decode(whole).meaning(worktree)
+            return ()
+    return (signals.Unparsed(line),) if line.strip() else ()
 
 
 def _line(**fields: object) -> bytes:
@@ -217,23 +214,19 @@ class ClaudeDriver:
         return claude_flags.arguments(spec)
 
     def environment(self, spec: RunSpec) -> dict[str, str]:
-        return {"CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
+        return claude_flags.environment(spec)
 
     def parse(self, line: str, worktree: str) -> Sequence[Signal]:
         try:
-            try:
-                return _LINE.decode(line).meaning(worktree)
-            except ValidationError:
-                _OBJECT.decode(line)
-                return ()
-        except (DecodeError, UnicodeError, RecursionError):
-            return (signals.Unparsed(line),) if line.strip() else ()
+            return _LINE.decode(line).meaning(worktree)
+        except _UNREADABLE:
+            return _second_look(line, worktree)
 
     def message(self, id: str, text: str) -> bytes:
         # `client_composed` keeps the text from being run as a /command or from inlining an @file.
         return _line(type="user", uuid=id, client_composed=True, message={"role": "user", "content": text})
 
-    def answer(self, request: Request, allow: bool, text: str) -> bytes:
+    def answer(self, request: signals.Request, allow: bool, text: str) -> bytes:
         response: dict[str, object]
         if request.payload is None:
             response = {"subtype": "error", "error": "fleetd does not serve this request"}

@@ -2,17 +2,26 @@
 
 import json
 import os.path
-from typing import Any
+from typing import Any, Literal
 
-from msgspec import Struct, convert
+from msgspec import Struct, ValidationError, convert
 
 from fleetd.core.signals import Request
 
 Input = dict[str, Any]
 
-_HOST = "SandboxNetworkAccess"
-_FILE_VERBS = {"Read": "read", "Write": "write", "Edit": "edit", "NotebookEdit": "edit"}
 _SUBJECTS = ("command", "pattern", "url", "query", "skill", "description")
+_REMEDIES = {
+    "Read-only file system": "if the sandbox refused that path, the repository's `allow.paths` permits it",
+    "deny network-outbound": "the sandbox refused a host; the repository's `allow.hosts` permits it",
+}
+
+
+class _ToolUse(Struct):
+    subtype: Literal["can_use_tool"]
+    tool_name: str
+    input: Input
+    tool_use_id: str = ""
 
 
 class _Option(Struct):
@@ -36,28 +45,22 @@ def output(content: object) -> str:
     return str(content or "")
 
 
-def permission(tool: str, input: Input, worktree: str) -> tuple[str, str]:
-    """What the agent "wants to" do, and the rule that stands for it."""
-    if tool == "Bash":
-        command = input.get("command")
-        if input.get("dangerouslyDisableSandbox"):
-            return f"run outside the sandbox: {command}", f"Unsandboxed({command})"
-        return f"run: {command}", f"Bash({command})"
-    if tool == _HOST:
-        return f"reach host {input.get('host')}", f"Host({input.get('host')})"
-    if tool in _FILE_VERBS:
-        path = _path(input, worktree)
-        return f"{_FILE_VERBS[tool]} {path}", f"{tool}({path})"
-    everything = json.dumps(input, sort_keys=True, ensure_ascii=False)
-    return f"use {tool}: {everything}", f"{tool}({everything})"
+def remedies(output: str) -> list[str]:
+    return [remedy for sign, remedy in _REMEDIES.items() if sign in output]
 
 
-def questions(input: Input) -> str:
-    lines = []
-    for asked in _questions(input):
-        options = (f"{o.label} ({o.description})" if o.description else o.label for o in asked.options)
-        lines.append(f"{asked.question} [{' / '.join(options)}]")
-    return "\n".join(lines)
+def request(id: str, body: Input, worktree: str) -> Request:
+    """One that cannot be served has no payload. It is still shown, since the agent waits for an answer."""
+    try:
+        use = convert(body, _ToolUse)
+        if use.tool_name == "AskUserQuestion":
+            text = "\n".join(map(_question_text, _questions(use.input)))
+            return Request(id, "question", text, tool_id=use.tool_use_id, payload=use.input)
+    except ValidationError:
+        text = f"fleetd cannot serve Claude Code's {body.get('subtype')} request. Any answer declines it."
+        return Request(id, "question", text)
+    text, rule = _permission(use.tool_name, use.input, worktree)
+    return Request(id, "permission", text, rule, use.tool_use_id, use.tool_name)
 
 
 def decision(request: Request, allow: bool, text: str) -> Input:
@@ -65,8 +68,39 @@ def decision(request: Request, allow: bool, text: str) -> Input:
         return {"behavior": "deny", "message": text or "The operator refused this."}
     if request.kind == "permission":
         return {"behavior": "allow"}
-    answers = {asked.question: text for asked in _questions(request.payload)}
+    answers = {asked.question: text or "Use your own judgement." for asked in _questions(request.payload)}
     return {"behavior": "allow", "updatedInput": {**request.payload, "answers": answers}}
+
+
+def _permission(tool: str, input: Input, worktree: str) -> tuple[str, str]:
+    """What the agent "wants to" do, and the rule that stands for it."""
+    path = _path(input, worktree)
+    match tool, input:
+        case "Bash", {"command": command} if input.get("dangerouslyDisableSandbox"):
+            return f"run outside the sandbox: {command}", f"Unsandboxed({command})"
+        case "Bash", {"command": command}:
+            return f"run: {command}", f"Bash({command})"
+        case "SandboxNetworkAccess", {"host": host}:
+            return f"reach host {host}", f"Host({host})"
+        case "WebFetch", {"url": url}:
+            return f"fetch {url}", f"WebFetch({url})"
+        case "Read", _:
+            return f"read {path}", f"Read({path})"
+        case "Write", {"content": content}:
+            return f"write {path}:\n{content}", f"Write({path})"
+        case "Edit", {"old_string": old, "new_string": new}:
+            how = "replacing every" if input.get("replace_all") else "replacing"
+            return f"edit {path}, {how}:\n{old}\nwith:\n{new}", f"Edit({path})"
+    everything = json.dumps(input, sort_keys=True, ensure_ascii=False)
+    if "command" in input:  # where the description is only the model's gloss
+        input = {key: value for key, value in input.items() if key != "description"}
+    exact = path or json.dumps(input, sort_keys=True, ensure_ascii=False)
+    return f"use {tool}: {everything}", f"{tool}({exact})"
+
+
+def _question_text(asked: _Question) -> str:
+    options = (f"{o.label} ({o.description})" if o.description else o.label for o in asked.options)
+    return f"{asked.question} [{' / '.join(options)}]"
 
 
 def _questions(input: Input) -> list[_Question]:

@@ -41,7 +41,6 @@ class Rig(ExitStack):
             "HOME": str(self.home),
             "ANTHROPIC_API_KEY": API_KEY,
             "ANTHROPIC_BASE_URL": self.model.url,
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "SCRIPTED_AGENT_SCRIPT": str(self.model.script_path),
         }
         self.git("init", "-qb", "main", "mirror", cwd=root)
@@ -91,6 +90,7 @@ class Rig(ExitStack):
             run.write(DRIVER.answer(last.request, approve, ""))
         run.stop()
         assert last == TurnEnded("done")
+        self.seen = run.seen
         return only(ToolEnded, run.seen), [asked.request for asked in only(Asked, run.seen)]
 
 

@@ -124,6 +124,25 @@ def test_a_repeated_id_gets_a_receipt_but_no_turn(rig):
     assert only(Said, run.seen) == [Said("two")]
 
 
+def test_a_message_cut_off_before_its_receipt_runs_when_sent_again(rig):
+    rig.script(first=[stall(rig.root / "speak"), bash("true"), gate("never"), say("one")])
+    run = rig.start()
+    run.send("hello")
+    run.until(IDLE)
+    id = run.send("first")
+    run.until(TurnStarted)
+    run.stop()
+    (rig.root / "speak").touch()
+    run = rig.start(resume=True)
+    run.send("first", id)
+    assert Receipt(id) in run.until(ToolEnded)
+    run.until(ToolStarted)
+    run.stop()
+    run = rig.start(resume=True)
+    run.send("go on")
+    assert run.until(TurnEnded)[-1] == TurnEnded("one")
+
+
 @pytest.mark.parametrize("approve", [True, False])
 def test_a_command_outside_the_sandbox_waits_for_its_answer(rig, approve):
     (result,), (request,) = rig.attempt(unsandboxed("touch ../outside"), approve=approve)

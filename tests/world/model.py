@@ -51,7 +51,7 @@ def _position(script, messages):
     turns = 0
     for message in reversed(messages):
         if message["role"] == "assistant":
-            turns += 1
+            turns += "No response requested." not in str(message["content"])  # put in by a resume
         elif keyword := last_keyword(script, "\n".join(_user_texts(message))):
             return script[keyword], turns
     return [], 0

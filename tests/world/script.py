@@ -73,7 +73,7 @@ def stall(path):
 
 
 def api_error(status):
-    """Fails the turn at once, and every later one until a keyword picks another list or the script changes."""
+    """Fails the turn at once, and later ones too, until a keyword or a new script gives another step."""
     return {"error": status}
 
 
@@ -100,7 +100,7 @@ def crash(code, stderr=""):
 
 
 def received(home, session="*"):
-    """The messages that scripted agents have read, oldest first: dicts of text, uuid, time, pid, cwd, session."""
+    """The messages that scripted agents read, oldest first: dicts of text, uuid, time, pid, cwd, session."""
     logs = Path(home, scripted_agent.SESSIONS).glob(f"{session}.jsonl")
     lines = [line for log in logs for line in log.read_text().split("\n")[:-1]]
     return sorted(map(json.loads, lines), key=lambda entry: entry["time"])

@@ -98,7 +98,7 @@ class Agent:
     def leave(self, code):
         for pid in self.tools:
             os.killpg(pid, signal.SIGKILL)
-        if self.state["seen"]:
+        if os.path.exists(f"{self.path}.json"):
             self.state["replies"] = self.replies
             self.save()
         os._exit(code)
@@ -148,9 +148,9 @@ class Agent:
             with open(f"{self.path}.jsonl", "a") as log:
                 where = {"pid": os.getpid(), "cwd": os.getcwd(), "session": self.session}
                 log.write(json.dumps(entry | where) + "\n")
-            if line["uuid"] in self.state["seen"] + [queued["uuid"] for queued in self.queue]:
-                self.echo([line])
-            else:
+            if line["uuid"] in self.state["seen"]:
+                self.echo(line)
+            elif line not in self.queue + self.unechoed:
                 self.queue.append(line)
         elif line["type"] == "control_response":
             self.answers[line["response"]["request_id"]] = line["response"].get("response", {})
@@ -174,20 +174,24 @@ class Agent:
             message = self.queue.pop(0)
             if keyword := last_keyword(script, message["message"]["content"]):
                 self.state.update(keyword=keyword, step=0)
-            self.state["seen"].append(message["uuid"])
             self.unechoed.append(message)
         self.steps = script.get(self.state["keyword"], [])
         self.save()
 
-    def echo(self, messages):
-        while messages:
-            message = messages.pop(0)
-            self.emit("user", uuid=message["uuid"], message=message["message"], isReplay=True)
+    def echo(self, message):
+        self.emit("user", uuid=message["uuid"], message=message["message"], isReplay=True)
+
+    def acknowledge(self):
+        """A run that ends before this point has not seen the messages that it took."""
+        self.state["seen"] += [message["uuid"] for message in self.unechoed]
+        self.save()
+        while self.unechoed:
+            self.echo(self.unechoed.pop(0))
 
     def join(self):
         if self.queue:
             self.take()
-            self.echo(self.unechoed)
+            self.acknowledge()
 
     def turn(self):
         self.interrupted = self.notified = False
@@ -197,7 +201,7 @@ class Agent:
             while not (ending := self.step()):
                 pass
         except Interrupted:
-            self.echo(self.unechoed)
+            self.acknowledge()
             ending = {"is_error": True, "terminal_reason": "aborted_tools"}
         self.result(**ending)
 
@@ -208,8 +212,7 @@ class Agent:
             self.wait(lambda: os.path.exists(step["stall"]), poll=0.05)
         if "error" not in step:
             self.state["step"] += 1
-            self.save()
-        self.echo(self.unechoed)
+        self.acknowledge()
         if "error" in step:
             text = f"API Error: {step['error']} scripted failure"
             write(self.assistant({"type": "text", "text": text}, is_api_error_message=True))

@@ -1,0 +1,180 @@
+"""The Claude Code driver on lines and settings that the contract suite cannot bring about."""
+
+import json
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fleetd.config.settings import Allow, Profile
+from fleetd.core.signals import Notice, Said, Thought, TurnEnded, Unparsed, Usage
+from fleetd.drivers.base import RunSpec
+from fleetd.protocol.types import Tokens
+from tests.drivers.rig import DRIVER
+
+
+def parse(**line):
+    return list(DRIVER.parse(json.dumps(line), "/work"))
+
+
+def request(**body):
+    (asked,) = parse(type="control_request", request_id="R", request=body)
+    return asked.request
+
+
+def response(*answer):
+    return json.loads(DRIVER.answer(*answer))["response"]
+
+
+@pytest.mark.parametrize(
+    "line", ["warning: low disk", "42", '{"type":"other",', "[" * 9999, "\udcff"], ids=len
+)
+def test_what_is_not_a_json_object_is_unparsed(line):
+    assert list(DRIVER.parse(line, "/work")) == [Unparsed(line)]
+
+
+def test_unknown_types_heartbeats_and_other_replies_mean_nothing():
+    assert parse(type="novelty") == parse(type="system", subtype="novelty") == parse() == []
+    assert parse(type="tool_progress", tool_use_id="T", heartbeat=True) == []
+    assert parse(type="control_response", response={"response": {"behavior": "allow"}}) == []
+
+
+WORDS = st.sampled_from(
+    [
+        "type",
+        "subtype",
+        "message",
+        "content",
+        "text",
+        "input",
+        "name",
+        "tool_name",
+        "request",
+        "request_id",
+        "response",
+        "session",
+        "questions",
+        "command",
+        "file_path",
+        "can_use_tool",
+        "tool_use",
+        "tool_result",
+        "Bash",
+        "AskUserQuestion",
+        "is_error",
+        "errors",
+    ]
+)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.floats() | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=5),
+)
+
+
+@given(
+    st.sampled_from(["assistant", "user", "system", "result", "control_request"]),
+    st.dictionaries(WORDS, VALUES),
+)
+def test_no_json_object_raises_or_counts_as_unparsed(type, fields):
+    assert not any(isinstance(signal, Unparsed) for signal in parse(**fields | {"type": type}))
+
+
+def test_half_a_surrogate_pair_does_not_lose_the_line():
+    assert parse(type="result", result="cut \ud83d")[-1] == TurnEnded("cut ?")
+
+
+def test_thinking_and_a_subagents_words_are_progress_with_nothing_to_show():
+    message = {"content": [{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "hello"}]}
+    assert parse(type="assistant", message=message) == [Thought(), Said("hello")]
+    assert parse(type="assistant", message=message, parent_tool_use_id="T") == [Thought(), Thought()]
+
+
+def test_usage_sums_all_models_and_an_error_keeps_its_text():
+    models = {"large": {"inputTokens": 1, "outputTokens": 2}, "small": {"inputTokens": 10}}
+    seen = parse(type="result", is_error=True, errors=["over budget"], total_cost_usd=1.5, modelUsage=models)
+    assert seen == [Usage(1.5, Tokens(11, 2)), TurnEnded("", "over budget")]
+
+
+def test_a_retry_is_a_notice():
+    seen = parse(type="system", subtype="api_retry", attempt=1, max_retries=10, error="overloaded")
+    assert seen == [Notice("the model's API failed (overloaded); retry 1 of 10")]
+
+
+@pytest.mark.parametrize(
+    ("tool", "input", "text", "rule"),
+    [
+        ("Bash", {"command": "make\nrm x", "description": "Build"}, "run: make\nrm x", "Bash(make\nrm x)"),
+        (
+            "Write",
+            {"file_path": "/work/.mcp.json", "content": "{}"},
+            "write .mcp.json:\n{}",
+            "Write(.mcp.json)",
+        ),
+        ("Read", {"file_path": "/work/../etc/x"}, "read /etc/x", "Read(/etc/x)"),
+        ("Read", {"file_path": "/work-2/x"}, "read /work-2/x", "Read(/work-2/x)"),
+        (
+            "Edit",
+            {"file_path": "/x", "old_string": "a", "new_string": "b"},
+            "edit /x, replacing:\na\nwith:\nb",
+            "Edit(/x)",
+        ),
+        (
+            "WebFetch",
+            {"url": "https://a.test/", "prompt": "Sum up"},
+            "fetch https://a.test/",
+            "WebFetch(https://a.test/)",
+        ),
+        (
+            "mcp__db__run",
+            {"sql": "drop"},
+            'use mcp__db__run: {"sql": "drop"}',
+            'mcp__db__run({"sql": "drop"})',
+        ),
+    ],
+)
+def test_a_permission_shows_all_that_it_allows(tool, input, text, rule):
+    asked = request(subtype="can_use_tool", tool_name=tool, input=input)
+    assert (asked.kind, asked.text, asked.rule) == ("permission", text, rule)
+    assert response(asked, False, "too risky")["response"] == {"behavior": "deny", "message": "too risky"}
+
+
+def test_a_request_of_an_unknown_kind_is_shown_and_then_declined():
+    asked = request(subtype="elicitation", input=None)
+    assert "elicitation" in asked.text
+    assert response(asked, True, "yes")["subtype"] == "error"
+
+
+@pytest.mark.parametrize(
+    ("name", "passed"),
+    [
+        *((name, True) for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK")),
+        *((name, False) for name in ("CLAUDECODE", "CLAUDE_CODE_SESSION_ID", "AWS_SECRET_ACCESS_KEY")),
+        *((name, False) for name in ("GOOGLE_APPLICATION_CREDENTIALS", "ANTHROPIC_ADMIN_KEY")),
+    ],
+)
+def test_provider_variables(name, passed):
+    assert any(fnmatchcase(name, pattern) for pattern in DRIVER.provider_env) == passed
+
+
+@pytest.mark.parametrize(
+    ("permissions", "mode", "sockets"),
+    [("guarded", "acceptEdits", ["/db/s"]), ("auto", "auto", ["/db/s"]), ("skip", "bypassPermissions", None)],
+)
+def test_modes_and_that_no_allowed_socket_opens_a_hidden_one(permissions, mode, sockets):
+    spec = RunSpec(
+        profile=Profile(permissions=permissions),
+        session="S",
+        resume=False,
+        worktree=Path("/work"),
+        sandbox=True,
+        allow=Allow(sockets=("/db/s", "/fleet", "/fleet/fleetd.sock")),
+        writable=(),
+        hidden=(Path("/fleet/fleetd.sock"),),
+        trust_repo=True,
+    )
+    words = DRIVER.arguments(spec)
+    settings = json.loads(words[words.index("--settings") + 1])
+    assert words[words.index("--permission-mode") + 1] == mode
+    assert settings["sandbox"].get("network", {}).get("allowUnixSockets") == sockets
