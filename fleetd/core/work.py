@@ -22,7 +22,8 @@ class Work(Struct, frozen=True, kw_only=True):
 
 
 class Risks(Struct, frozen=True):
-    """Paths in the commits to be pushed that the operator must see first."""
+    """What the operator must see before a push."""
 
     workflows: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()  # other people's commits that it would erase: "abc1234 subject"

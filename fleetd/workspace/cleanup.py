@@ -7,14 +7,12 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 
 from fleetd.workspace import files, lfs
-from fleetd.workspace.git import GitError, Identity, Remote
+from fleetd.workspace.git import DAEMON, GitError, Remote
 from fleetd.workspace.inner import inner_views
 from fleetd.workspace.landing import fetch_published
 from fleetd.workspace.layout import Layout
 from fleetd.workspace.view import View, open_view
 from fleetd.workspace.wording import counted, printable, some
-
-_DAEMON = Identity("fleetd", "fleetd@localhost")
 
 
 async def unsaved(layout: Layout, remote: Remote, refs: Sequence[str]) -> list[str]:
@@ -123,7 +121,7 @@ async def _save(view: View, parts: dict[str, str]) -> str:
 async def _commit(view: View, tree: str, message: str, parents: Sequence[str]) -> str:
     return await view.text(
         *("commit-tree", tree, *(part for parent in parents for part in ("-p", parent))),
-        env=_DAEMON.env("AUTHOR") | _DAEMON.env("COMMITTER"),
+        env=DAEMON.env("AUTHOR") | DAEMON.env("COMMITTER"),
         stdin=message.encode(),
     )
 

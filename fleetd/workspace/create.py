@@ -3,13 +3,12 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from urllib.parse import urlsplit
 
 from anyio.to_thread import run_sync
 
 from fleetd.protocol.errors import FleetError
-from fleetd.workspace import files, lfs
+from fleetd.workspace import files, handover, lfs
 from fleetd.workspace.git import GitError, Identity, Remote
 from fleetd.workspace.layout import LFS_FILTER, Layout, config_text, write
 from fleetd.workspace.repository import Repository
@@ -74,6 +73,9 @@ def _lay_out(layout: Layout, upstream: Mapping[str, str], remote: Remote, author
         "remote.origin.fetch": "+refs/heads/*:refs/remotes/origin/*",
     }
     layout.write_repository(layout.git_dir, config | LFS_FILTER)
+    # A second source, or `git fetch --prune` would take away the pull request's branch.
+    with (layout.git_dir / "config").open("a") as file:
+        file.write(config_text({"remote.origin.fetch": f"+{layout.origin_refs}/*:refs/remotes/origin/*"}))
     refs = {name: sha for name, sha in upstream.items() if name.startswith("refs/tags/")}
     refs[f"refs/remotes/origin/{layout.base}"] = upstream[f"refs/heads/{layout.base}"]
     write(layout.git_dir / "packed-refs", "".join(f"{sha} {name}\n" for name, sha in refs.items()))
@@ -111,5 +113,4 @@ def _make_fleet_folder(layout: Layout) -> None:
     folder = layout.worktree / ".fleet"
     if folder.is_symlink() or folder.is_file():
         raise FleetError("the repository has a file named .fleet, where fleetd needs a folder. Rename it.")
-    with suppress(FileExistsError), files.create(layout.worktree, ".fleet/.gitignore") as file:
-        file.write(b"*\n")
+    handover.make_folder(layout.worktree)

@@ -70,13 +70,18 @@ def replace(root: Path, name: str, content: bytes, mode: int = 0o666) -> None:
         os.replace(f"{last}.lock", last, src_dir_fd=folder, dst_dir_fd=folder)
 
 
-def names_below(root: Path, folder: str) -> list[str]:
-    """The files below `root/folder`, relative to `root`."""
+def names_below(root: Path, folder: str, *, links: bool = False) -> list[str]:
+    """The files below `root/folder`, relative to `root`. With `links`, the symlinks to folders too."""
     return [
         os.path.relpath(os.path.join(parent, name), root)
-        for parent, _, names in os.walk(root / folder)
-        for name in names
+        for parent, folders, names in os.walk(root / folder)
+        for name in (*names, *(each for each in folders if links and Path(parent, each).is_symlink()))
     ]
+
+
+def stamp(status: os.stat_result) -> str:
+    """Differs each time that a file is written, and survives a rename."""
+    return f"{status.st_ino}-{status.st_mtime_ns}-{status.st_size}"
 
 
 def delete_tree(path: Path) -> None:
@@ -93,6 +98,16 @@ def delete_tree(path: Path) -> None:
                 if not folder.is_symlink():
                     folder.chmod(0o700)
         shutil.rmtree(path)
+
+
+@contextmanager
+def if_possible() -> Iterator[None]:
+    """Give up quietly if a file is missing, or something else is in its place."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in NOT_THERE:
+            raise
 
 
 @contextmanager

@@ -61,6 +61,9 @@ class Identity(Struct, frozen=True):
         return {f"GIT_{role}_NAME": self.name, f"GIT_{role}_EMAIL": self.email}
 
 
+DAEMON = Identity("fleetd", "fleetd@localhost")
+
+
 class Remote(Struct, frozen=True):
     url: str
     token: str | None = None

@@ -23,7 +23,7 @@ async def inspect(layout: Layout) -> Work:
         if tip is None:
             problems.append(f"no branch {layout.branch}, which is where the work must be")
             tip = await layout.mirror.resolve(layout.tip_ref) or base
-        head = await view.resolve("HEAD")
+        head = tip if view.is_on_branch() else await view.resolve("HEAD")
         moved = head not in (None, tip) and not view.operation()
         if moved and (astray := await view.commits(["HEAD"], beyond=[tip, base])):
             problems.append(f"{counted(len(astray), 'commit')} on HEAD but not on branch {layout.branch}")

@@ -9,7 +9,7 @@ from msgspec import Struct
 from fleetd.workspace.git import Remote, paths
 from fleetd.workspace.layout import Layout
 from fleetd.workspace.repository import Repository
-from fleetd.workspace.signing import signed_copies
+from fleetd.workspace.signing import with_originals
 
 _MOST_TRIES = 50
 
@@ -30,10 +30,7 @@ async def fetch_published(layout: Layout, remote: Remote, refs: Sequence[str]) -
     mirror = layout.mirror
     base = await mirror.fetch(remote, layout.base)
     tips = [base, *await mirror.fetch_refs(remote, refs, f"{layout.refs}/remote")]
-    if copies := await signed_copies(layout):
-        unpushed = set(await mirror.commits(copies.values(), beyond=tips))
-        tips += [original for original, copy in copies.items() if copy not in unpushed]
-    return Published(base, tips)
+    return Published(base, await with_originals(layout, tips))
 
 
 async def _merged(repository: Repository, tip: str, base: str) -> bool:

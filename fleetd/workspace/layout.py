@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fleetd.protocol.errors import FleetError
+from fleetd.workspace import files
 from fleetd.workspace.git import Git
 from fleetd.workspace.mirror import Mirror
 
@@ -57,6 +58,11 @@ class Layout:
         return f"{self.refs}/tip"
 
     @property
+    def origin_refs(self) -> str:
+        """Branches of the remote that only this agent fetches from the mirror."""
+        return f"{self.refs}/origin"
+
+    @property
     def branch_ref(self) -> str:
         return f"refs/heads/{self.branch}"
 
@@ -64,6 +70,10 @@ class Layout:
         if tip := (await self.mirror.upstream()).get(f"refs/heads/{self.base}"):
             return tip
         raise FleetError(f"the mirror {self.mirror.path} has no branch {self.base}: was it deleted?")
+
+    def set_origin(self, branch: str, sha: str) -> None:
+        with files.failing_as(f"update origin/{branch} in {self.git_dir}"):
+            files.replace(self.git_dir, f"refs/remotes/origin/{branch}", f"{sha}\n".encode())
 
     def write_repository(self, path: Path, config: Mapping[str, str], borrow: Iterable[Path] = ()) -> None:
         """Lay out a repository that borrows the mirror's objects, as gitrepository-layout(5) gives it.

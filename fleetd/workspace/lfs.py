@@ -50,11 +50,11 @@ def take(layout: Layout, git_dir: Path) -> None:
                     Path(new.name).replace(target)
 
 
-async def fetch(mirror: Mirror, remote: Remote, sha: str) -> None:
-    """Download a commit's content, which agents cannot do for want of a token."""
-    uses = await mirror.run("grep", "-q", "filter=lfs", sha, "--", ":(glob)**/.gitattributes", ok=(0, 1))
+async def fetch(mirror: Mirror, remote: Remote, *shas: str) -> None:
+    """Download these commits' content, which agents cannot do for want of a token."""
+    uses = await mirror.run("grep", "-q", "filter=lfs", *shas, "--", ":(glob)**/.gitattributes", ok=(0, 1))
     if uses.code == 0 and _is_installed(mirror.git):
-        await _run(mirror, remote, "fetch", "origin", sha)
+        await _run(mirror, remote, "fetch", "origin", *shas)
 
 
 async def push(mirror: Mirror, remote: Remote, sha: str, beyond: Sequence[str]) -> None:

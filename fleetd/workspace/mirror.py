@@ -27,16 +27,26 @@ class _Fetch(Struct):
     outcome: str | FleetError
 
 
+class _Lane:
+    """Commands that take turns, and the lock files that only they make."""
+
+    def __init__(self, *lock_files: str) -> None:
+        self.lock = anyio.Lock()
+        self.lock_files = lock_files
+        self.may_hold_locks = True
+
+
 class Mirror(Repository):
-    """Make one for each repository: it holds the write lock."""
+    """Make one for each repository: it holds the write locks."""
 
     def __init__(self, git: Git, path: Path) -> None:
         super().__init__(git, path)
-        self._lock = anyio.Lock()
+        # Two, so that a stalled download holds up no work on the agents' own refs.
+        self._network = _Lane("HEAD.lock", "refs/heads/**/*.lock", "refs/tags/**/*.lock")
+        self._local = _Lane("packed-refs.*", "refs/agents/**/*.lock", "refs/snapshots/**/*.lock")
         self._clock = count()
         self._fetches: dict[tuple[str, str], _Fetch] = {}
         self._upstream: dict[str, str] | None = None
-        self._may_hold_locks = True
 
     async def fetch(
         self, remote: Remote, branch: str, seed: Path | None = None, expect: str | None = None
@@ -45,7 +55,7 @@ class Mirror(Repository):
         asked = next(self._clock)
         if expect and await self._is_at(branch, expect):
             return expect
-        async with self._lock:
+        async with self._network.lock:
             if expect and await self._is_at(branch, expect):
                 return expect
             fetch = self._fetches.get((remote.url, branch))
@@ -76,33 +86,34 @@ class Mirror(Repository):
     async def fetch_refs(self, remote: Remote, names: Sequence[str], into: str) -> list[str]:
         """The SHAs of those of `names` that the remote has, fetched to refs below `into`."""
         found = await self.remote_refs(remote, *names) if names else {}
-        wanted = {name: f"{into}/{found[name]}" for name in names if name in found}
-        if not wanted:
-            return []
-        specs = (f"+{name}:{ref}" for ref, name in {ref: name for name, ref in wanted.items()}.items())
-        async with self._lock, self._writing():
-            await self.run(*_FETCH, "--no-tags", "--", remote.url, *specs, remote=remote)
-            return list((await self.refs(*wanted.values())).values())
+        shas = list(dict.fromkeys(found[name] for name in names if name in found))
+        known = (await self.refs(into)).values() if shas else ()
+        if new := [sha for sha in shas if sha not in known]:
+            async with self._network.lock, self._writing(self._network):
+                await self.run(*_FETCH, "--no-tags", "--", remote.url, *new, remote=remote)
+            for sha in new:
+                await self.set_ref(f"{into}/{sha}", sha)
+        return shas
 
     async def take(self, source: Repository, sha: str, ref: str) -> None:
         """Copy a commit with all that it needs, and name it `ref`."""
         if await self.resolve(ref) != sha:
-            async with self._lock, self._writing():
+            async with self._local.lock, self._writing(self._local):
                 await self.run(*_FETCH, "--no-tags", "--", source.path, f"+{sha}:{ref}")
 
     async def set_ref(self, ref: str, sha: str) -> None:
-        async with self._lock, self._writing():
+        async with self._local.lock, self._writing(self._local):
             await self.run("update-ref", ref, sha)
 
     async def delete_refs(self, prefix: str) -> None:
-        async with self._lock, self._writing():
+        async with self._local.lock, self._writing(self._local):
             if refs := await self.refs(prefix):
                 await self.run("update-ref", "--stdin", stdin=lines(f"delete {ref}" for ref in refs))
 
     async def repack(self) -> None:
         """Join the small packs once there are many. This keeps every object, reachable or not."""
         if len(list(self.path.glob("objects/pack/*.pack"))) > _MOST_PACKS:
-            async with self._lock, self._writing():
+            async with self._local.lock, self._writing(self._local):
                 await self.run("repack", "--quiet", "-d", "--geometric=2", "--no-write-bitmap-index")
 
     async def _is_at(self, branch: str, sha: str) -> bool:
@@ -118,7 +129,7 @@ class Mirror(Repository):
         if not self.path.exists():
             with failing_as(f"make the mirror {self.path}"):
                 await self._create(seed, branch)
-        async with self._writing():
+        async with self._writing(self._network):
             try:
                 await self.run(*_FETCH, "--", remote.url, f"+{ref}:{ref}", remote=remote)
             except GitError as error:
@@ -153,19 +164,21 @@ class Mirror(Repository):
         return None
 
     @asynccontextmanager
-    async def _writing(self) -> AsyncIterator[None]:
-        """With the write lock held, any lock file of git's was left by a command that was killed."""
-        if self._may_hold_locks:
-            await run_sync(self._clear_lock_files)
-        self._may_hold_locks = True
+    async def _writing(self, lane: _Lane) -> AsyncIterator[None]:
+        """With the lane's lock held, any of its lock files was left by a command that was killed."""
+        if lane.may_hold_locks:
+            if not (self._network.lock.locked() and self._local.lock.locked()):
+                self._delete("objects/pack/tmp_*")  # in no thread, or the other lane could start meanwhile
+            await run_sync(self._delete, *lane.lock_files)
+        lane.may_hold_locks = True
         try:
             yield
         except BaseException:
             self._upstream = None
             raise
-        self._may_hold_locks = False
+        lane.may_hold_locks = False
 
-    def _clear_lock_files(self) -> None:
-        for pattern in ("*.lock", "packed-refs.new", "refs/**/*.lock", "objects/pack/tmp_*"):
+    def _delete(self, *patterns: str) -> None:
+        for pattern in patterns:
             for stale in list(self.path.glob(pattern)):
                 stale.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
 """Change branches on the remote, without ever erasing a commit that the daemon has not seen."""
 
+from contextlib import suppress
 from itertools import count
 
 from fleetd.protocol.errors import FleetError
@@ -15,6 +16,10 @@ class PushRejected(FleetError):
     """The remote refused a push, and would refuse it again."""
 
 
+class BranchMoved(PushRejected):
+    """Someone else has pushed to the branch."""
+
+
 async def free_branch(mirror: Mirror, remote: Remote, name: str, sha: str) -> tuple[str, str | None]:
     taken = await mirror.remote_refs(remote, f"refs/heads/{name}*")
     candidate, numbers = name, count(2)
@@ -23,7 +28,7 @@ async def free_branch(mirror: Mirror, remote: Remote, name: str, sha: str) -> tu
         there = taken.get(ref)
         if there is None and not any(other.startswith(f"{ref}/") for other in taken):
             return candidate, None
-        if there and await mirror.resolve(there) and await mirror.merge_base(there, sha) == there:
+        if there and await mirror.is_ancestor(there, sha):
             return candidate, there
         candidate = f"{name}-{next(numbers)}"
 
@@ -41,6 +46,10 @@ async def push(layout: Layout, remote: Remote, sha: str, branch: str, lease: str
                 raise PushRejected(f"{branch} was deleted from {remote.url}:\n{error.words}") from error
             await _push(mirror, remote, f"{sha}:{ref}")  # unforced: it passes only as a fast-forward
     except GitError as error:
+        with suppress(GitError):
+            there = (await mirror.remote_refs(remote, ref)).get(ref)
+            if there and there != lease and not await mirror.is_ancestor(there, sha):
+                raise BranchMoved(f"someone else has pushed to {branch}:\n{error.words}") from error
         raise PushRejected(f"the push to {branch} was refused:\n{error.words}") from error
 
 

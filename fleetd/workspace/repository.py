@@ -58,6 +58,10 @@ class Repository:
     async def merge_base(self, one: str, other: str) -> str | None:
         return await self.text("merge-base", one, other, ok=(0, 1)) or None
 
+    async def is_ancestor(self, one: str, of: str) -> bool:
+        """A commit is its own ancestor, and an unknown one is nobody's."""
+        return (await self.run("merge-base", "--is-ancestor", one, of, ok=(0, 1, 128))).code == 0
+
 
 def parse_refs(output: bytes) -> dict[str, str]:
     """Name to SHA, from lines of a SHA and a name."""

@@ -1,36 +1,44 @@
-"""Find what the operator must see before a push: changes to CI, and copied secrets."""
+"""Find what the operator must see before a push: changes to CI, copied secrets, and erased commits."""
 
+from collections import Counter
 from collections.abc import Sequence
 from mmap import ACCESS_READ, mmap
 
 from anyio.to_thread import run_sync
 
 from fleetd.core.work import Risks
-from fleetd.workspace import lfs, secrets
+from fleetd.workspace import lfs, rebased, secrets
 from fleetd.workspace.layout import Layout
 from fleetd.workspace.mirror import Mirror
 from fleetd.workspace.objects import changes, contents, new_objects
 from fleetd.workspace.secrets import Copied
-from fleetd.workspace.signing import signed_copies
+from fleetd.workspace.signing import signed_copies, with_originals
 from fleetd.workspace.wording import printable
 
 _CI = (".github/workflows/", ".github/actions/")
 
 
-async def find_risks(layout: Layout, tip: str, since: str | None) -> Risks:
-    mirror = layout.mirror
-    public = [await layout.base_tip()]
+async def find_risks(layout: Layout, tip: str, since: str | None, theirs: Sequence[str]) -> Risks:
+    mirror, base = layout.mirror, await layout.base_tip()
+    public = [base, *theirs]
     if since and await mirror.resolve(since):
         # Either of `tip` and `since` may be a signed copy.
-        pairs = (await signed_copies(layout)).items()
-        public += {since, *(sha for pair in pairs if since in pair for sha in pair)}
+        public += {since, (await signed_copies(layout)).get(since, since)}
+    public = await with_originals(layout, public)
     changed = await changes(mirror, tip, public)
-    workflows = {change.path for change in changed if f"{change.path}/".startswith(_CI)}
+    in_ci = Counter(change for change in changed if f"{change.path}/".startswith(_CI))
+    if in_ci:
+        in_ci -= Counter(await rebased.carried(mirror, tip, theirs, public))
     copied = secrets.recall(layout)
     leaks = {change.path for change in changed if change.mode != "000000"} & copied.paths()
     if copied.names:
         leaks |= await _leaks(mirror, copied, tip, public)
-    return Risks(tuple(sorted(map(printable, workflows))), tuple(sorted(map(printable, leaks))))
+    dropped = await rebased.dropped(mirror, tip, theirs, base)
+    return Risks(
+        workflows=tuple(sorted({printable(change.path) for change in in_ci})),
+        secrets=tuple(sorted(map(printable, leaks))),
+        dropped=tuple(printable(f"{commit.sha[:7]} {commit.subject}") for commit in dropped),
+    )
 
 
 async def _leaks(mirror: Mirror, copied: Copied, tip: str, public: Sequence[str]) -> set[str]:

@@ -1,5 +1,7 @@
 """Sign an agent's commits, as copies in the mirror."""
 
+from collections.abc import Sequence
+
 from fleetd.protocol.errors import FleetError
 from fleetd.workspace.checkout import Author
 from fleetd.workspace.git import GitError, Identity
@@ -10,6 +12,13 @@ async def signed_copies(layout: Layout) -> dict[str, str]:
     """Original to copy. A signature differs each time that it is made, so each copy is kept by a ref."""
     refs = await layout.mirror.refs(f"{layout.refs}/signed")
     return {ref.rpartition("/")[2]: sha for ref, sha in refs.items()}
+
+
+async def with_originals(layout: Layout, tips: Sequence[str]) -> list[str]:
+    """`tips`, and the commits whose signed copies they hold."""
+    copies = await signed_copies(layout)
+    beyond = set(await layout.mirror.commits(copies.values(), beyond=tips)) if copies else set()
+    return [*tips, *(original for original, copy in copies.items() if copy not in beyond)]
 
 
 async def sign(layout: Layout, tip: str, author: Author) -> str:

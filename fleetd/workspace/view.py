@@ -18,7 +18,7 @@ from anyio.to_thread import run_sync
 from msgspec import Struct
 
 from fleetd.protocol.errors import FleetError
-from fleetd.workspace import files, secrets
+from fleetd.workspace import files, secrets, swap
 from fleetd.workspace.git import lines, paths
 from fleetd.workspace.layout import LFS_FILTER, Layout
 from fleetd.workspace.repository import Repository
@@ -64,6 +64,9 @@ class View(Repository):
         begun = (what for name, what in _OPERATIONS.items() if os.path.lexists(self.source.git_dir / name))
         return next((f"{what} under way" for what in begun), None)
 
+    def is_on_branch(self) -> bool:
+        return files.read_line(self.path, "HEAD") == f"ref: {self.layout.branch_ref}"
+
     async def stashes(self) -> list[str]:
         listed = await self.text("rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--")
         held = (files.read_line(self.source.git_dir, name) for name in _AUTOSTASHES)
@@ -86,7 +89,7 @@ class View(Repository):
     async def write_worktree(self) -> str:
         """A tree of the files as they are, without the ignored ones. It changes the view's index."""
         names = self.status.modified + self.status.untracked
-        present = [name for name in names if self._is_content(name)]
+        present = [name for name in names if self.is_content(name)]
         await self._update_index(sorted(set(names) - set(present)), "--force-remove")
         await self._update_index(present, "--add", "--replace")
         return await self.text("write-tree")
@@ -138,7 +141,7 @@ class View(Repository):
         unusual = re.findall(r"\0(?!H 1[02])(\w) (\d+) [^\t]+\t([^\0]+)", "\0" + os.fsdecode(listed.stdout))
         self.status.submodules = sorted({name for _, mode, name in unusual if mode == "160000"})
         await self._update_index([name for tag, _, name in unusual if tag in "hs"], "--no-assume-unchanged")
-        skipped = [name for tag, _, name in unusual if tag in "Ss" and self._is_content(name)]
+        skipped = [name for tag, _, name in unusual if tag in "Ss" and self.is_content(name)]
         await self._update_index(skipped, "--no-skip-worktree")
 
     async def _read_status(self, worktree: Path) -> None:
@@ -176,7 +179,7 @@ class View(Repository):
         except FileNotFoundError:
             return True  # the sandbox has just taken it away
 
-    def _is_content(self, name: str) -> bool:
+    def is_content(self, name: str) -> bool:
         """Whether git could add `name`: a file, a symlink or a submodule."""
         if (path := self.path_to(name)) is None:
             return False
@@ -196,6 +199,7 @@ async def open_view(layout: Layout) -> AsyncIterator[View]:
     worktree = layout.worktree if layout.worktree.is_dir() else None
     source = Source("", worktree, layout.worktree_git_dir, layout.git_dir)
     with files.failing_as(f"read the worktree {layout.worktree}"):
+        await run_sync(swap.recover, layout.root)
         layout.state_dir.mkdir(parents=True, exist_ok=True)
         view = View(layout, source, Path(mkdtemp(dir=layout.state_dir)), excludes)
         try:

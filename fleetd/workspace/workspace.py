@@ -3,8 +3,21 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from anyio.to_thread import run_sync
+
 from fleetd.core.work import Risks, Work
-from fleetd.workspace import cleanup, files, handover, inspection, lfs, publish, signing
+from fleetd.workspace import (
+    cleanup,
+    files,
+    handover,
+    incoming,
+    inspection,
+    lfs,
+    publish,
+    rebased,
+    signing,
+    swap,
+)
 from fleetd.workspace.checkout import Author
 from fleetd.workspace.copying import copy_ignored
 from fleetd.workspace.create import check_out
@@ -26,11 +39,32 @@ class Workspace(Layout):
             return await copy_ignored(self, checkout, copy) if checkout else []
 
     async def refresh(self, remote: Remote) -> None:
-        """Fetch the base, and move the agent's `origin/<base>` there."""
+        """Ready the worktree for a run: restore `.fleet/`, fetch the base, and move `origin/<base>` there."""
+        with files.failing_as(f"repair the worktree {self.worktree}"):
+            await run_sync(swap.recover, self.root)
+            with files.if_possible():
+                handover.make_folder(self.worktree)
         tip = await self.mirror.fetch(remote, self.base)
         await lfs.fetch(self.mirror, remote, tip)
-        with files.failing_as(f"update origin/{self.base} in {self.git_dir}"):
-            files.replace(self.git_dir, f"refs/remotes/origin/{self.base}", f"{tip}\n".encode())
+        self.set_origin(self.base, tip)
+
+    async def take_in(
+        self, remote: Remote, branch: str, published: str | None, pushed: str | None
+    ) -> tuple[str, bool]:
+        """Fetch `branch` as `origin/<branch>`: its SHA, and whether the agent's branch now has that.
+
+        The worktree is moved there if it holds nothing unpublished, so the agent must be at rest.
+        """
+        return await incoming.take_in(self, remote, branch, published, pushed)
+
+    async def foreign(self, sha: str, pushed: str | None) -> list[str]:
+        """Other people's commits in `sha`, oldest first, without merges. Refresh the base before."""
+        return await rebased.foreign(self.mirror, sha, pushed, await self.base_tip())
+
+    async def put(self, name: str, content: bytes) -> None:
+        """Write `.fleet/<name>` for the agent to read."""
+        with files.failing_as(f"write .fleet/{name} in {self.worktree}"):
+            await run_sync(handover.put, self.worktree, name, content)
 
     async def inspect(self) -> Work:
         """Take the branch's commits into the mirror, and say what else the worktree holds."""
@@ -45,9 +79,9 @@ class Workspace(Layout):
         """All that changed since the branch left the base, committed or not."""
         return await inspection.diff(self, stat)
 
-    async def risks(self, tip: str, since: str | None) -> Risks:
-        """What pushing `tip` would add beyond the base and `since`, the tip that was last published."""
-        return await find_risks(self, tip, since)
+    async def risks(self, tip: str, since: str | None, theirs: Sequence[str] = ()) -> Risks:
+        """What `tip` adds to the base and `since` (last published), and which of `theirs` it drops."""
+        return await find_risks(self, tip, since, theirs)
 
     async def sign(self, tip: str, author: Author) -> str:
         """The commit to push for `tip`: itself, or a signed copy that is the same at every call."""

@@ -108,6 +108,35 @@ async def test_only_a_regular_file_is_a_handover(world, agent, workspace, script
     assert (await workspace.inspect()).pr is None
 
 
+async def test_put_and_refresh_bring_the_folder_back(remote, agent, workspace):
+    agent.sh("git clean -fdx; : > $(git rev-parse --git-path info/exclude)")
+    for content in (b"first", b"second"):
+        await workspace.put("ci/test.log", content)
+    assert agent.sh("cat .fleet/ci/test.log; git status --porcelain") == "second"
+    agent.sh("git clean -fdx")
+    await workspace.refresh(remote)
+    assert agent.sh("echo Title > .fleet/pr.md; git status --porcelain") == ""
+
+
+@pytest.mark.parametrize("script", ["rm -r .fleet; ln -s ../out .fleet", "ln -s ../../out .fleet/ci"])
+async def test_put_writes_through_no_linked_folder(remote, agent, workspace, script):
+    (outside := workspace.root / "out").mkdir()
+    agent.sh(script)
+    await workspace.refresh(remote)
+    with pytest.raises(FleetError, match=r"cannot write \.fleet/ci/test\.log"):
+        await workspace.put("ci/test.log", b"log")
+    assert not list(outside.iterdir())
+
+
+async def test_put_replaces_a_linked_file_and_stays_in_its_folder(agent, workspace):
+    agent.sh("ln -s ../b.py .fleet/log")
+    await workspace.put("log", b"log")
+    assert agent.sh("cat b.py .fleet/log") == "b\nlog"
+    for name in ("", "../b.py", "ci/../../b.py", str(agent.tree / "b.py"), ".gitignore"):
+        with pytest.raises(FleetError, match="is not a name"):
+            await workspace.put(name, b"log")
+
+
 async def test_diff_shows_all_since_the_fork_and_changes_nothing(repo, remote, agent, workspace):
     await agent.commit({"committed": "1\n"})
     agent.write({"a.py": "changed\n", "new file": "2\n", "build/out": "3\n"})
@@ -145,7 +174,7 @@ touch *.py
     ],
     ids=["own", "submodule", "nested", "commondir", "gitfile", "operators-filter"],
 )
-async def test_the_daemon_runs_nothing_that_the_agent_set_up(world, library, remote, launch, script):
+async def test_the_daemon_runs_nothing_that_the_agent_set_up(world, repo, library, remote, launch, script):
     (planted := world.home / "planted").write_text("#!/bin/sh\ntouch ~/ran\nexit 1\n")
     planted.chmod(0o755)
     agent = await launch()
@@ -159,6 +188,8 @@ async def test_the_daemon_runs_nothing_that_the_agent_set_up(world, library, rem
     await workspace.diff(False)
     await workspace.risks(tip, None)
     await workspace.push(remote, tip, "work", None)
+    repo.commit("work", {"theirs": "x"})
+    await workspace.take_in(remote, "work", tip, tip)
     await workspace.unsaved(remote, [])
     await workspace.snapshot()
     assert not (world.home / "ran").exists()

@@ -73,6 +73,16 @@ async def test_a_cancelled_caller_does_not_fail_the_others(github, repo, mirror,
     assert tips == [repo.sha()]
 
 
+async def test_a_stalled_fetch_holds_up_no_agent(github, mirror, remote, agent):
+    async with anyio.create_task_group() as group:
+        with github.hold(fetch_begins) as hold:
+            group.start_soon(mirror.fetch, remote, "main")
+            await run_sync(hold.wait)
+            with anyio.fail_after(20):
+                tip = await agent.commit({"c": "c"})
+            assert await mirror.resolve(agent.workspace.tip_ref) == tip
+
+
 async def test_a_seed_is_copied_and_spares_the_download(world, github, repo, mirror, remote):
     checkout = world.checkout(repo)
     world.git(checkout, "commit", "--allow-empty", "-m", "Private")
@@ -103,6 +113,7 @@ async def test_recovers_from_what_a_killed_daemon_left(git, repo, mirror, remote
     await mirror.fetch(remote, "main")
     (mirror.path / "refs/heads/main.lock").touch()
     (mirror.path / "packed-refs.lock").touch()
+    (mirror.path / "HEAD.lock").touch()
     new = repo.commit("main", {"c": "c"})
     assert await Mirror(git, mirror.path).fetch(remote, "main") == new
 

@@ -5,7 +5,7 @@ import pytest
 from fleetd.core.work import Risks
 from fleetd.protocol.errors import FleetError, TransientError
 from fleetd.workspace.checkout import Author, read_author
-from fleetd.workspace.publish import PushRejected
+from fleetd.workspace.publish import BranchMoved, PushRejected
 
 pytestmark = pytest.mark.anyio
 
@@ -86,9 +86,23 @@ async def test_a_persons_commit_is_never_erased(repo, mirror, remote, agent, wor
     await workspace.push(remote, first, "work", None)
     theirs = repo.commit("work", {"theirs": "x"})
     await mirror.fetch(remote, "work")
-    with pytest.raises(PushRejected, match="non-fast-forward"):
+    with pytest.raises(BranchMoved, match="non-fast-forward"):
         await workspace.push(remote, await agent.commit({"d": "d"}), "work", first if leased else None)
     assert repo.sha("work") == theirs
+
+
+async def test_only_someone_elses_commit_is_a_moved_branch(repo, remote, agent, workspace):
+    first = await agent.commit({"c": "c"})
+    await workspace.push(remote, first, "work", None)
+    second = await agent.commit({"d": "d"})
+    repo.reject_pushes("protected")
+    for lease in (first, None):
+        with pytest.raises(PushRejected) as raised:
+            await workspace.push(remote, second, "work", lease)
+        assert raised.type is PushRejected
+    repo.commit("work", {"never fetched": "x"})
+    with pytest.raises(BranchMoved):
+        await workspace.push(remote, second, "work", first)
 
 
 async def test_a_deleted_branch_is_not_brought_back(repo, remote, agent, workspace):

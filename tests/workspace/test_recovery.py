@@ -1,5 +1,6 @@
 """A whole life of a workspace, with every step cut short after each of its git commands and then repeated."""
 
+import os
 from dataclasses import replace
 from itertools import count
 
@@ -29,6 +30,38 @@ class DyingGit(Git):
         return done
 
 
+@pytest.mark.parametrize("then", ["inspect", "refresh"])
+async def test_a_move_that_is_killed_at_any_file_is_undone(monkeypatch, repo, remote, agent, workspace, then):
+    tip = await agent.commit({"folder/c": "c"})
+    await workspace.push(remote, tip, "work", None)
+    theirs = repo.commit(
+        "work", {"a.py": "new", "b.py": None, "b.py/d": "d", "folder/c": None, "folder": "f"}
+    )
+
+    def dying(call, limit):
+        calls = count()
+
+        def wrapper(*args, **options):
+            if next(calls) >= limit:  # and the dead undo nothing
+                raise Killed
+            return call(*args, **options)
+
+        return wrapper
+
+    for limit in count():
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "rename", dying(os.rename, limit))
+            try:
+                assert await workspace.take_in(remote, "work", tip, tip) == (theirs, True)
+                break
+            except Killed:
+                pass
+        await (workspace.inspect() if then == "inspect" else workspace.refresh(remote))
+        assert agent.sh("git status --porcelain; git rev-parse HEAD") == tip
+    assert limit > 6
+    assert agent.sh("git status --porcelain; git rev-parse HEAD") == theirs
+
+
 async def test_every_step_can_be_repeated(world, repo, remote, agent):
     async def step(action):
         commands = count(1)
@@ -53,6 +86,10 @@ async def test_every_step_can_be_repeated(world, repo, remote, agent):
     signed = await step(lambda w: w.sign(tip, author))
     await step(lambda w: w.push(remote, signed, "work", None))
     assert repo.log("main..work") == ["d", "c"]
+    agent.sh("rm e")
+    theirs = repo.commit("work", {"a.py": "theirs"})
+    assert await step(lambda w: w.take_in(remote, "work", tip, signed)) == (theirs, True)
+    agent.sh("echo e > e")
     assert await step(lambda w: w.unsaved(remote, ["refs/heads/work"])) == ["1 untracked file (e)"]
     ref = await step(lambda w: w.snapshot())
     await step(lambda w: w.remove())
