@@ -253,7 +253,7 @@ def test_a_write_can_succeed_and_lose_its_answer(api, github, repo):
     ("kind", "status", "words", "headers"),
     [
         ("rate_limit", 200, '"RATE_LIMITED"', {"x-ratelimit-remaining": "0"}),
-        ("rate_limit_code", 200, '"RATE_LIMIT"', {"x-ratelimit-remaining": "5000"}),
+        ("rate_limit_code", 200, '"RATE_LIMIT"', {"x-ratelimit-remaining": "1000000000"}),
         ("secondary", 403, "secondary rate limit", {"retry-after": "1"}),
         ("secondary_429", 429, "secondary rate limit", {"retry-after": "1"}),
         ("secondary_200", 200, "secondary rate limit", {"retry-after": "1"}),

@@ -5,6 +5,7 @@ import os
 import subprocess
 import tempfile
 import time
+from typing import NamedTuple
 
 _CONFIG = """\
 [user]
@@ -21,6 +22,11 @@ autogc = false
 allowAnySHA1InWant = true
 allowFilter = true
 """
+
+
+class Comparison(NamedTuple):
+    behind: bool
+    conflicts: bool
 
 
 class Bare:
@@ -53,6 +59,31 @@ class Bare:
     def resolve(self, revision):
         return self.text("rev-parse", "--quiet", "--verify", revision, check=False) or None
 
+    def tip(self, branch):
+        """Polls ask for this too often to start git. Refs are never packed here."""
+        try:
+            return (self.path / "refs/heads" / branch).read_text().strip()
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+            return None
+
+    def take(self, source, sha, ref):
+        """Point a ref at a commit of this or another repository."""
+        if source is self:
+            self.run("update-ref", ref, sha)
+        else:
+            self.fetch(source, f"+{sha}:{ref}")
+
+    def compare(self, base, heads):
+        """How each pull request's head stands to a commit, by two runs of git however many they are."""
+        current = self.text("for-each-ref", "--format=%(objectname)", "--contains", base, "refs/pull").split()
+        found = dict.fromkeys(heads, Comparison(behind=False, conflicts=False))
+        if behind := list(found.keys() - current):
+            flags = ("--stdin", "--name-only", "--no-messages", "--allow-unrelated-histories")
+            merges = self.run("merge-tree", *flags, input="".join(f"{base} {h}\n" for h in behind).encode())
+            for head, merge in zip(behind, merges.split(b"\0\0")[:-1], strict=True):
+                found[head] = Comparison(behind=True, conflicts=merge.startswith(b"0"))
+        return found
+
     def fetch(self, source, *refspecs):
         self.run("fetch", "--quiet", "--no-tags", "--no-auto-gc", source.path, *refspecs)
 
@@ -77,7 +108,7 @@ class Bare:
 
     def merge(self, base, head, method, message):
         """Bring a commit into a branch, as each of GitHub's three buttons does. A conflict raises."""
-        old = self.resolve(f"refs/heads/{base}")
+        old = self.tip(base)
         steps = {
             "merge": [("merge", "--no-ff", "-m", message, head)],
             "squash": [("merge", "--squash", head), ("commit", "--allow-empty", "-m", message)],

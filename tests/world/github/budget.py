@@ -4,9 +4,9 @@ import time
 
 
 class Budget:
-    def __init__(self, resource):
+    def __init__(self, resource, limit):
         self.resource = resource
-        self.limit = 5000
+        self.limit = limit
         self.used = 0
         self.reset = int(time.time()) + 3600
 

@@ -9,7 +9,8 @@ from graphql import (
     value_from_ast_untyped,
 )
 
-from tests.world.github.fields import error, is_connection
+from tests.world.github.faults import error
+from tests.world.github.fields import is_connection
 
 MAX_PAGE = 100
 MAX_NODES = 500_000
@@ -30,6 +31,7 @@ class Cost:
         }
         self._variables = defaults | variables
         self._requests = self.nodes = 0
+        self.ids = []
         self._add(schema.get_root_type(operation.operation), operation.selection_set, 1)
         if self.nodes > MAX_NODES:
             words = f"This query requests up to {self.nodes:,} possible nodes which exceeds the maximum limit"
@@ -61,6 +63,9 @@ class Cost:
             elif name == "nodes" and isinstance(ids := args.get("ids"), list):
                 if (size := len(ids)) > MAX_PAGE:
                     raise error("ARGUMENT_LIMIT", f"You may not provide more than {MAX_PAGE} node ids.")
+                self.ids += ids
+            elif name == "node" and "id" in args:
+                self.ids.append(args["id"])
             elif name == "isRequired" and not args:
                 raise error("UNPROCESSABLE", "A pull request ID or pull request number is required.")
             if node.selection_set:

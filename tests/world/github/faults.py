@@ -6,15 +6,22 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
+from graphql import GraphQLError
+
 from tests.world.github.wire import Refusal, Response
 
+NOT_ACCESSIBLE = "Resource not accessible by personal access token"
 _PRIMARY = "API rate limit exceeded for user ID 1."
+_WENT_WRONG = "Something went wrong while executing your query. This may be the result of a timeout."
 _SECONDARY = "You have exceeded a secondary rate limit. Please wait a few minutes before you try again."
 
 KINDS = {
     "drop": "the connection closes with no answer",
     "garbage": "200, with a page of HTML",
     "no_data": "200, with an error and no `data`",
+    "null_data": "200, with an error and `data` null",
+    "refused": "200, with an UNPROCESSABLE error that says `message`",
+    "resource_limit": "as partial, but the error is RESOURCE_LIMITS_EXCEEDED",
     "partial": "the query runs, but each field named `field` is null, with an error",
     "rate_limit": "none remaining until the reset; 403 in REST, 200 with RATE_LIMITED in GraphQL",
     "rate_limit_code": "200 with GraphQL's other spelling, RATE_LIMIT, while the headers show points left",
@@ -29,7 +36,7 @@ class Fault:
     """`kind` is an HTTP status or one of KINDS, and `times=None` lasts until `clear`.
 
     With `after`, the call does its work and only the answer is lost. `wait` is how many seconds a rate limit
-    says that it lasts, or None to leave that unsaid.
+    says that it lasts, or None to leave that unsaid. `message` is the words of a refusal.
     """
 
     match: Any
@@ -38,13 +45,14 @@ class Fault:
     after: bool = False
     wait: int | None = 1
     field: str | None = None
+    message: str | None = None
     hits: int = 0
 
     def __post_init__(self):
         if not isinstance(self.kind, int) and self.kind not in KINDS:
             raise ValueError(f"{self.kind!r} is neither an HTTP status nor one of {', '.join(KINDS)}")
-        if (self.kind == "partial") != (self.field is not None):
-            raise ValueError('`field` goes with the kind "partial", which needs it')
+        if (self.kind in ("partial", "resource_limit")) != (self.field is not None):
+            raise ValueError('`field` goes with the kinds "partial" and "resource_limit", which need it')
 
     def clear(self):
         self.times = self.hits
@@ -54,6 +62,11 @@ class Fault:
         self.hits += bool(taken)
         return taken
 
+    def field_error(self):
+        if self.kind == "partial":
+            return error("FORBIDDEN", NOT_ACCESSIBLE)
+        return error("RESOURCE_LIMITS_EXCEEDED", "Resource limits for this query exceeded.")
+
     def response(self, call):
         retry = {} if self.wait is None else {"retry-after": self.wait}
         match self.kind:
@@ -62,7 +75,11 @@ class Fault:
             case "garbage":
                 return Response(200, b"<html><body>Sign in</body></html>", {"content-type": "text/html"})
             case "no_data":
-                return _graphql_error(message="Something went wrong while executing your query.")
+                return _graphql_error(message=_WENT_WRONG)
+            case "null_data":
+                return went_wrong(200)
+            case "refused":
+                return _graphql_error(type="UNPROCESSABLE", message=self.message or "Refused")
             case "rate_limit":
                 response = rate_limited(call)
                 response.headers["x-ratelimit-remaining"] = 0
@@ -80,7 +97,20 @@ class Fault:
                     status, b"<html><body>Server Error</body></html>", {"content-type": "text/html"}
                 )
             case status:
-                return Refusal(status, f"Refused with status {status}").response
+                return Refusal(status, self.message or f"Refused with status {status}").response
+
+
+def error(type, message):
+    """An error with the `type` that GitHub puts beside `message` and `path`."""
+    return GraphQLError(message, extensions={"type": type})
+
+
+def not_found(id):
+    return error("NOT_FOUND", f"Could not resolve to a node with the global id of '{id}'")
+
+
+def went_wrong(status):
+    return Response(status, {"data": None, "errors": [{"message": _WENT_WRONG}]})
 
 
 def rate_limited(call):

@@ -1,7 +1,16 @@
 """A repository, and what a test can do to it."""
 
+import re
+from collections import defaultdict
+
 from tests.world.github.bare import Bare
-from tests.world.github.issues import Issue, Pull, locked
+from tests.world.github.checks import Commit
+from tests.world.github.issues import Issue
+from tests.world.github.protection import Protection
+from tests.world.github.pulls import Pull
+from tests.world.github.said import locked
+
+_TEMPLATE = re.compile(r"(\.github/|docs/)?pull_request_template(/[^/]+)?\.(md|txt)", re.I)
 
 
 class Repo:
@@ -9,6 +18,9 @@ class Repo:
 
     `associations` overrides a login's `authorAssociation`: a private member shows as NONE, say. With
     `slow_forks`, a new fork has no git repository until a test sets its `ready`.
+
+    Two callbacks can play CI, within the call that sets them off: `on_push(pull)` when a pull request opens
+    or gets a new head, and `on_rerun(jobs)` with the queued check runs of a re-run. `reruns` lists those too.
     """
 
     typename = "Repository"
@@ -26,7 +38,18 @@ class Repo:
         self.collaborators = {"maintainer": "admin"}
         self.associations = {}
         self.numbered = {}
-        self.checks = {}
+        self.gone = {}
+        self.teams = []
+        self.merge_methods = ["merge", "squash", "rebase"]
+        self.delete_branch_on_merge = False
+        self.rules = defaultdict(Protection)
+        self.runs = {}
+        self.check_runs = {}
+        self.reruns = []
+        self.on_push = self.on_rerun = None
+        self._commits = {}
+        self._comparisons = defaultdict(dict)
+        self._templates = {None: []}
         github.register(self, "R")
         self.git = Bare(github.root / self.id, default_branch)
         self.rename(name)
@@ -45,6 +68,19 @@ class Repo:
     @property
     def pulls(self):
         return [item for item in list(self.numbered.values()) if isinstance(item, Pull)]
+
+    @property
+    def issues(self):
+        return [item for item in list(self.numbered.values()) if isinstance(item, Issue)]
+
+    @property
+    def pull_request_templates(self):
+        if (sha := self.sha()) not in self._templates:
+            paths = filter(
+                _TEMPLATE.fullmatch, self.git.text("ls-tree", "-rz", "--name-only", sha).split("\0")
+            )
+            self._templates[sha] = [{"filename": p.split("/")[-1], "body": self.read(sha, p)} for p in paths]
+        return self._templates[sha]
 
     @property
     def visible(self):
@@ -68,14 +104,60 @@ class Repo:
         self.github.repos[name.lower()] = self
 
     @locked
-    def issue(self, number=None, title="Fix the thing", body="", author="maintainer"):
+    def issue(
+        self,
+        number=None,
+        title="Fix the thing",
+        body="",
+        author="maintainer",
+        *,
+        labels=(),
+        assignees=(),
+        parent=None,
+        blocked_by=(),
+    ):
         """An author named like `helper[bot]` is a bot, and None is a deleted account."""
-        return Issue(self, number, title, body, author)
+        issue = Issue(self, number, title, body, author)
+        for name in labels:
+            issue.label(name)
+        issue.assignees += assignees
+        issue.blocked_by += blocked_by
+        issue.set_parent(parent)
+        return issue
 
     @locked
     def open_pull(self, head, title="A change", body="", *, base=None, author="maintainer", **options):
         """Open a pull request from a branch. `options` are `draft`, and `head_repo` for a fork's branch."""
         return Pull(self, title, body, author, head, base or self.default_branch, **options)
+
+    def protect(self, branch=None, *, required=(), **options):
+        """Replace a branch's rule. The options are Protection's."""
+        self.rules[branch or self.default_branch] = Protection(list(required), **options)
+
+    @locked
+    def at(self, sha):
+        """The commit, with its checks."""
+        if sha not in self._commits:
+            self._commits[sha] = Commit(self, sha)
+        return self._commits[sha]
+
+    @locked
+    def check(self, branch, name, state="success", **options):
+        """Report a check run on a branch's newest commit. The options are those of Commit.check."""
+        return self.at(self.sha(branch)).check(name, state, **options)
+
+    @locked
+    def status(self, branch, context, state="success", **options):
+        return self.at(self.sha(branch)).set_status(context, state, **options)
+
+    @locked
+    def compare(self, pull):
+        """When the base moves, all of its pull requests are compared in one go."""
+        known = self._comparisons[base := self.sha(pull.base_ref_name)]
+        if pull.head_ref_oid not in known:
+            peers = [p for p in self.pulls if not p.closed and p.base_ref_name == pull.base_ref_name]
+            known |= self.git.compare(base, {p.head_ref_oid for p in (pull, *peers)} - known.keys())
+        return known[pull.head_ref_oid]
 
     def fork_of(self, login):
         return next((fork for fork in self.forks if fork.owner.lower() == login.lower()), None)
@@ -128,7 +210,7 @@ class Repo:
 
     def sha(self, branch=None):
         """The branch's commit, or None if there is no such branch."""
-        return self.git.resolve(f"refs/heads/{branch or self.default_branch}")
+        return self.git.tip(branch or self.default_branch)
 
     def branches(self):
         return self.git.text("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").splitlines()

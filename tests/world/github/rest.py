@@ -1,28 +1,37 @@
 """The REST API. To add an endpoint, write its function and list it in ROUTES."""
 
+import hashlib
 import re
 
-from tests.world.github.wire import Refusal, Response
+from tests.world.github import actions
+from tests.world.github.wire import Refusal, Response, found
 
 MAX_TITLE = 256
 MAX_BODY = 65536
 
 
 def answer(github, call):
-    found = re.fullmatch(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(/.*)?", call.path)
-    if not found:
-        raise Refusal(404, "Not Found")
-    name, database_id, rest = found.groups("")
+    response = _route(github, call)
+    if call.method == "GET" and response.status == 200:
+        etag = response.headers["etag"] = f'"{hashlib.sha256(response.body).hexdigest()}"'
+        if call.headers.get("if-none-match") == etag:
+            github.budgets["rest"].charge(call, 0)
+            return Response(304, headers={"etag": etag})
+    return response
+
+
+def _route(github, call):
+    parts = found(re.fullmatch(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(/.*)?", call.path))
+    name, database_id, rest = parts.groups("")
     known = {str(repo.database_id): str(repo) for repo in github.repos.values()}
-    if not (repo := github.find(name or known.get(database_id, ""))):
-        raise Refusal(404, "Not Found")
+    repo = found(github.find(name or known.get(database_id, "")))
     if name and name.lower() != str(repo).lower():
         root = github.enterprise_url if call.target.startswith("/api/") else github.url
         location = {"location": f"{root}/repositories/{repo.database_id}{rest}"}
         raise Refusal(301 if call.method == "GET" else 307, "Moved Permanently", headers=location)
     for pattern, endpoint in ROUTES.items():
         if route := re.fullmatch(pattern, f"{call.method} {rest}"):
-            return endpoint(repo, call.json, *route.groups())
+            return endpoint(repo, call.params if call.method == "GET" else call.json, *route.groups())
     raise Refusal(404, "Not Found")
 
 
@@ -64,9 +73,53 @@ def _open_pull(repo, body):
     return Response(201, _pull_json(pull))
 
 
+def _subject(repo, number):
+    if int(number) in repo.gone and not repo.gone[int(number)]:
+        raise Refusal(410, "This issue was deleted")
+    return found(repo.numbered.get(int(number)))
+
+
+def _issue(repo, _, number):
+    if (moved := repo.gone.get(int(number))) and moved.repository.visible:
+        location = f"{repo.github.url}/repos/{moved.repository}/issues/{moved.number}"
+        raise Refusal(301, "Moved Permanently", headers={"location": location})
+    subject = _subject(repo, number)
+    pull = {"pull_request": {"html_url": subject.url}} if subject.typename == "PullRequest" else {}
+    return Response(200, _numbered_json(subject) | pull)
+
+
+def _label(repo, body, number):
+    subject = _subject(repo, number)
+    _check_triage(repo)
+    if not body.get("labels"):
+        raise _invalid("Label", field="labels", code="missing_field")
+    for name in body["labels"]:
+        subject.label(name, by=repo.github.login)
+    return Response(200, [{"name": name} for name in subject.labels])
+
+
+def _request_reviewers(repo, body, number):
+    """One bad name refuses them all."""
+    pull = _subject(repo, number)
+    found(pull.typename == "PullRequest")
+    _check_triage(repo)
+    people, teams = body.get("reviewers", []), body.get("team_reviewers", [])
+    if pull.author.lower() in map(str.lower, people):
+        raise Refusal(422, "Review cannot be requested from pull request author.")
+    if set(people) - {*repo.collaborators} or set(teams) - {*repo.teams}:
+        raise Refusal(
+            422,
+            "Reviews may only be requested from collaborators. One or more of the users or teams you "
+            f"specified is not a collaborator of the {repo} repository.",
+        )
+    pull.reviewers += [login for login in people if login not in pull.reviewers]
+    pull.team_reviewers += [team for team in teams if team not in pull.team_reviewers]
+    pull.touch()
+    return Response(201, _pull_json(pull))
+
+
 def _comment(repo, body, number):
-    if not (subject := repo.numbered.get(int(number))):
-        raise Refusal(404, "Not Found")
+    subject = _subject(repo, number)
     _check_writable(repo)
     if not (text := body.get("body", "")).strip():
         raise _invalid("IssueComment", field="body", code="missing_field")
@@ -80,6 +133,10 @@ ROUTES = {
     r"POST /forks": _fork,
     r"POST /pulls": _open_pull,
     r"POST /issues/(\d+)/comments": _comment,
+    r"GET /issues/(\d+)": _issue,
+    r"POST /issues/(\d+)/labels": _label,
+    r"POST /pulls/(\d+)/requested_reviewers": _request_reviewers,
+    **actions.ROUTES,
 }
 
 
@@ -95,6 +152,12 @@ def _check_length(resource, field, text, limit):
 def _check_writable(repo):
     if repo.is_archived:
         raise Refusal(403, "Repository was archived so is read-only.")
+
+
+def _check_triage(repo):
+    _check_writable(repo)
+    if repo.permission(repo.github.login) == "read":
+        raise Refusal(403, "Must have admin rights to Repository.")
 
 
 def _node_json(node):
@@ -121,11 +184,13 @@ def _said_json(said):
     }
 
 
+def _numbered_json(item):
+    state = "closed" if item.closed else "open"
+    return _said_json(item) | {"number": item.number, "title": item.title, "state": state}
+
+
 def _pull_json(pull):
-    return _said_json(pull) | {
-        "number": pull.number,
-        "title": pull.title,
-        "state": "open" if pull.state == "OPEN" else "closed",
+    return _numbered_json(pull) | {
         "draft": pull.is_draft,
         "merged": pull.merged,
         "head": {

@@ -6,10 +6,13 @@ import socket
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
+
+STORAGE_PATH = "/actions-results/"
 
 
 @dataclass(eq=False)
@@ -33,7 +36,13 @@ class Call:
     def api(self):
         if self.path == "/graphql":
             return "graphql"
+        if self.path.startswith(STORAGE_PATH):
+            return "storage"
         return "git" if ".git/" in self.path or self.path.endswith(_GIT_ENDINGS) else "rest"
+
+    @cached_property
+    def params(self):
+        return dict(parse_qsl(self.target.partition("?")[2]))
 
     @cached_property
     def json(self):
@@ -79,6 +88,16 @@ class Refusal(Exception):
         super().__init__(message, errors)
         body = {"message": message, **({"errors": errors} if errors else {}), "status": str(status)}
         self.response = Response(status, body, headers)
+
+
+def found(thing):
+    if not thing:
+        raise Refusal(404, "Not Found")
+    return thing
+
+
+def timestamp(seconds):
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class Server(ThreadingHTTPServer):
