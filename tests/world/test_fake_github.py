@@ -258,6 +258,8 @@ def test_a_write_can_succeed_and_lose_its_answer(api, github, repo):
         ("secondary_429", 429, "secondary rate limit", {"retry-after": "1"}),
         ("secondary_200", 200, "secondary rate limit", {"retry-after": "1"}),
         ("no_data", 200, "Something went wrong", {}),
+        ("null_data", 200, '"data": null', {}),
+        ("refused", 200, '"UNPROCESSABLE"', {}),
         ("garbage", 200, "<html>", {}),
     ],
 )
@@ -269,8 +271,9 @@ def test_a_fault_hits_once(api, github, kind, status, words, headers):
     assert "errors" not in query(api, VIEWER)
 
 
-def test_partial_data_comes_with_errors(api, github, repo):
-    github.fail("nodes", "partial", field="statusCheckRollup")
+@pytest.mark.parametrize("kind", ["partial", "resource_limit"])
+def test_partial_data_comes_with_errors(api, github, repo, kind):
+    github.fail("nodes", kind, field="statusCheckRollup")
     answer = query(api, PULLS, ids=[pull_of(repo).id])
     assert answer["data"]["nodes"][0]["state"] == "OPEN"
     assert answer["errors"][0]["path"] == ["nodes", 0, "statusCheckRollup"]
