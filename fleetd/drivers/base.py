@@ -17,10 +17,12 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     session: str  # a UUID
     resume: bool
     worktree: Path
+    git_dir: Path  # the agent's own repository
     sandbox: bool  # whether this machine can run the program's sandbox
     allow: Allow  # the repository's list, with `~` expanded
-    writable: tuple[Path, ...]  # build caches and the agent's own git directory
+    caches: tuple[Path, ...]  # writable, and maybe absent
     hidden: tuple[Path, ...]  # credentials and the daemon's own files; files or directories, maybe absent
+    unreadable: tuple[Path, ...]  # credentials inside `caches`: hidden, but not kept from being made
     trust_repo: bool  # whether the repository's own hooks, settings and MCP servers may load
 
 

@@ -52,10 +52,16 @@ otherwise localhost holds only what the same command started.
 Clients that ignore HTTP_PROXY reach no other machine, and private addresses need `no_proxy= NO_PROXY=`. \
 To go on at once, run that one command with dangerouslyDisableSandbox, which asks the operator."""
 
+# Leaving out the repository's settings leaves out its guidance too.
+_READ_GUIDANCE = """\
+This repository's CLAUDE.md files were not loaded for you. Before you start, read CLAUDE.md and \
+.claude/CLAUDE.md if they exist, and later any CLAUDE.md in a folder that you work in."""
+
 
 def arguments(spec: RunSpec) -> list[str]:
     # Excluded commands would run outside the sandbox unasked, and only managed settings can void the list.
     lock = {"sandbox": {"allowManagedExcludedCommandsOnly": True}}
+    guides = {_SANDBOX_GUIDE: _sandboxed(spec), _READ_GUIDANCE: not spec.trust_repo}
     options = {
         "--input-format": "stream-json",
         "--output-format": "stream-json",
@@ -67,7 +73,7 @@ def arguments(spec: RunSpec) -> list[str]:
         "--disallowedTools": ",".join(_TOOLS_OFF),
         "--setting-sources": not spec.trust_repo and "user",
         "--managed-settings": _sandboxed(spec) and json.dumps(lock),
-        "--append-system-prompt": _sandboxed(spec) and _SANDBOX_GUIDE,
+        "--append-system-prompt": "\n\n".join(guide for guide, applies in guides.items() if applies),
         "--settings": json.dumps(_settings(spec)),
     }
     flags = ["--print", "--verbose", "--replay-user-messages"]
@@ -97,20 +103,30 @@ def _settings(spec: RunSpec) -> dict[str, Any]:
     if spec.profile.permissions != "skip":
         settings["permissions"] = _permissions(spec)
     if _sandboxed(spec):
-        writable = [*map(str, spec.writable), *spec.allow.paths]
+        writable = [*map(str, (*spec.caches, spec.git_dir)), *spec.allow.paths]
         settings["sandbox"] = _sandbox(spec, writable)
-        # The sandbox leaves out a folder that does not exist, and nothing inside it can make one.
-        make = {"type": "command", "command": f"mkdir -p -- {shlex.join(writable)} 2>/dev/null; true"}
-        settings["hooks"] = {"SessionStart": [{"hooks": [make]}]}
+        # Not on compaction, when a background command may be using the sandbox's stand-ins.
+        hook = {"type": "command", "command": _preparation(spec, writable)}
+        settings["hooks"] = {"SessionStart": [{"matcher": "startup|resume", "hooks": [hook]}]}
     return settings
+
+
+def _preparation(spec: RunSpec, writable: list[str]) -> str:
+    # The sandbox leaves out a folder that does not exist, and nothing inside it can make one.
+    make = ["mkdir", "-p", "--", *writable]
+    # A killed run leaves its stand-ins, empty and read-only: they lock git's config and take folders' names.
+    places = [spec.git_dir / "config.lock", *(spec.worktree / name for name in PLACEHOLDERS)]
+    sweep = ["find", *map(str, places), "-maxdepth", "1", "-type", "f", "-empty", "-perm", "444", "-delete"]
+    return f"exec 2>/dev/null; {shlex.join(make)}; {shlex.join(sweep)}; true"
 
 
 def _permissions(spec: RunSpec) -> dict[str, list[str]]:
     """These bind the file tools, which run outside the sandbox."""
-    # No Edit rule for `writable`: it would let the file tools write the hooks and config of git.
-    allow = [*_rules("Read", *spec.writable, *spec.allow.paths), *_rules("Edit", *spec.allow.paths)]
+    # No Edit rule for `git_dir`: it would let the file tools write the hooks and config of git.
+    allow = _rules("Read", *spec.caches, spec.git_dir, *spec.allow.paths) + _rules("Edit", *spec.allow.paths)
     allow += [f"WebFetch(domain:{host})" for host in spec.allow.hosts if ":" not in host]
-    rules = {"allow": allow, "deny": [*_rules("Read", *spec.hidden), *_rules("Edit", *spec.hidden)]}
+    deny = _rules("Read", *spec.hidden, *spec.unreadable) + _rules("Edit", *spec.hidden)
+    rules = {"allow": allow, "deny": deny}
     if spec.sandbox and spec.profile.permissions == "guarded":
         # `autoAllowBashIfSandboxed` alone still asks about loops, here-documents and `NAME=value command`.
         allow.append("Bash")
@@ -138,7 +154,7 @@ def _sandbox(spec: RunSpec, writable: list[str]) -> dict[str, Any]:
         "filesystem": {
             "disabled": False,
             "allowWrite": writable,
-            "denyRead": hidden,
+            "denyRead": [*hidden, *map(str, spec.unreadable)],
             "denyWrite": hidden,
         },
         "network": {
@@ -154,4 +170,5 @@ def _sandbox(spec: RunSpec, writable: list[str]) -> dict[str, Any]:
 
 
 def _exposes(socket: str, spec: RunSpec) -> bool:
-    return any(path.is_relative_to(socket) or Path(socket).is_relative_to(path) for path in spec.hidden)
+    secrets = (*spec.hidden, *spec.unreadable)
+    return any(path.is_relative_to(socket) or Path(socket).is_relative_to(path) for path in secrets)

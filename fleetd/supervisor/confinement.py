@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from fnmatch import translate
 from pathlib import Path
+from typing import NamedTuple
 
 from fleetd.config import templates
 from fleetd.config.settings import Allow, Config, Profile
@@ -32,25 +33,45 @@ CREDENTIALS = (
     *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".config/git/credentials", ".config/gh", ".config/hub"),
     *(".aws", ".azure", ".config/gcloud", ".kube", ".docker/config.json", ".vault-token", ".terraform.d"),
     *(".npmrc", ".pypirc", ".gem/credentials", ".cargo/credentials", ".cargo/credentials.toml", ".pgpass"),
-    *(".claude/.credentials.json", ".claude.json", ".codex/auth.json", ".cache/huggingface/token"),
-    *(".password-store", ".local/share/keyrings", ".cache/git/credential", "Library/Keychains"),
+    *(".claude/.credentials.json", ".claude.json", ".config/anthropic", ".codex/auth.json"),
+    *(".cache/huggingface/token", ".cache/git/credential"),
+    *(".password-store", ".local/share/keyrings", "Library/Keychains"),
 )  # fmt: skip
 
 _MOVED_CREDENTIALS = (
     ("GH_CONFIG_DIR", ""),
     ("XDG_CONFIG_HOME", "gh"),
     ("XDG_CONFIG_HOME", "git/credentials"),
+    ("XDG_CACHE_HOME", "huggingface/token"),
+    ("XDG_CACHE_HOME", "git/credential"),
+    ("CARGO_HOME", "credentials.toml"),
     ("CLAUDE_CONFIG_DIR", ".credentials.json"),
 )
 
-CACHES = (
-    *(".cache", "Library/Caches", ".npm", ".yarn/berry/cache", ".local/share/pnpm/store"),
-    *(".cargo/registry", ".cargo/git", "go/pkg", ".m2/repository", ".gradle/caches", ".gradle/wrapper"),
-    *(".bun/install/cache", ".nuget/packages"),
-)  # fmt: skip
+
+class _Cache(NamedTuple):
+    program: str
+    folder: str  # the tool's own, in the home
+    writable: tuple[str, ...] = ("",)  # below that folder, which may also hold programs and settings
+    variable: str = ""  # moves the folder
+
+
+_TOOL_CACHES = (
+    _Cache("npm", ".npm"),
+    _Cache("yarn", ".yarn", ("berry/cache",)),
+    _Cache("pnpm", ".local/share/pnpm", ("store",)),
+    _Cache("bun", ".bun", ("install/cache",)),
+    _Cache("cargo", ".cargo", ("registry", "git"), "CARGO_HOME"),
+    _Cache("go", "go", ("pkg",), "GOPATH"),
+    _Cache("mvn", ".m2", ("repository",)),
+    _Cache("gradle", ".gradle", ("caches", "wrapper")),
+    _Cache("dotnet", ".nuget", ("packages",)),
+)
 
 # An outsider's issue could poison a cache that the operator later runs code from, so it gets its own.
-PRIVATE_CACHES = ("XDG_CACHE_HOME", "npm_config_cache", "GOMODCACHE", "GRADLE_USER_HOME", "CARGO_HOME")
+PRIVATE_CACHES = (
+    *("XDG_CACHE_HOME", "npm_config_cache", "GOPATH", "GOMODCACHE", "GRADLE_USER_HOME", "CARGO_HOME"),
+)  # fmt: skip
 
 
 def profile_named(config: Config, name: str) -> Profile:
@@ -107,34 +128,47 @@ def _own_cache(agent: Agent) -> Path:
     return Path(agent.root) / "cache"
 
 
+def _shared_caches(home: Path, env: Mapping[str, str]) -> list[Path]:
+    """Those of the tools that are here, since a listed folder gets made."""
+    caches = [home / ".cache", Path(env.get("XDG_CACHE_HOME", ""))]
+    if sys.platform == "darwin":
+        caches.append(home / "Library/Caches")
+    for tool in _TOOL_CACHES:
+        folder = Path(env.get(tool.variable, "").partition(os.pathsep)[0] or home / tool.folder)
+        if os.path.isdir(folder) or shutil.which(tool.program, path=env.get("PATH")):
+            caches += [folder / below for below in tool.writable]
+    return [cache for cache in dict.fromkeys(caches) if cache.is_absolute()]
+
+
 async def run_spec(services: Services, agent: Agent, profile: Profile, session: str) -> RunSpec:
     home, places, env = Path.home(), services.places, services.env
     allow = services.config.repo(agent.issue.repo).allow
     paths, sockets = (tuple(map(os.path.expanduser, entries)) for entries in (allow.paths, allow.sockets))
     secrets = [home / name for name in CREDENTIALS]
     secrets += [Path(env[name]) / below for name, below in _MOVED_CREDENTIALS if name in env]
-    hidden = [
-        places.socket,
-        places.config,
-        places.state,
-        *(path for path in secrets if str(path) not in paths),
-    ]
+    secrets = [path for path in dict.fromkeys(secrets) if path.is_absolute() and str(path) not in paths]
+    hidden = [places.socket, places.config, places.state]
     if agent.issue.trusted:
-        caches = [*(home / name for name in CACHES), *map(Path, filter(None, [env.get("XDG_CACHE_HOME")]))]
+        caches = _shared_caches(home, environment(services, agent))
     else:
         caches = [_own_cache(agent)]
         _own_cache(agent).mkdir(exist_ok=True)
         hidden += filter(None, [services.checkout(agent.issue.repo)])
         if not Path(agent.root).is_relative_to(services.agents_root(trusted=True)):
             hidden.append(services.agents_root(trusted=True))
+    # To keep an absent path from being written, a sandbox puts a stand-in there or at its absent parent.
+    # In a cache, that would break the tool that owns the folder, for the operator too.
+    in_caches = [path for path in secrets if any(map(path.is_relative_to, caches))]
     return RunSpec(
         profile=profile,
         session=session,
         resume=agent.session is not None,
         worktree=Path(agent.worktree),
+        git_dir=services.workspace(agent).git_dir,
         sandbox=await sandbox_lack(services, profile) is None,
         allow=Allow(allow.hosts, sockets, paths),
-        writable=(*caches, services.workspace(agent).git_dir),
-        hidden=tuple(dict.fromkeys(hidden)),
+        caches=tuple(caches),
+        hidden=(*hidden, *(path for path in secrets if path not in in_caches)),
+        unreadable=tuple(in_caches),
         trust_repo=agent.issue.can_push,
     )

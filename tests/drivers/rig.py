@@ -7,7 +7,9 @@ import signal
 import subprocess
 import threading
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 from msgspec import Struct
@@ -24,6 +26,15 @@ API_KEY = "dummy-model-key"
 
 def only(kind, signals):
     return [signal for signal in signals if isinstance(signal, kind)]
+
+
+@contextmanager
+def web_server(folder):
+    """Serves a folder on loopback, and gives the port."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server.server_port
+        server.shutdown()
 
 
 class Rig(ExitStack):
@@ -68,10 +79,12 @@ class Rig(ExitStack):
             "session": self.session,
             "resume": False,
             "worktree": self.worktree,
+            "git_dir": self.git_dir,
             "sandbox": True,
             "allow": Allow(),
-            "writable": (self.git_dir,),
+            "caches": (),
             "hidden": (),
+            "unreadable": (),
             "trust_repo": True,
         }
         spec = RunSpec(**defaults | changes)
@@ -82,9 +95,9 @@ class Rig(ExitStack):
         return run
 
     def attempt(self, *steps, approve=False, **changes):
-        """Takes the steps in a new conversation. Returns the tools' results, and what was asked."""
+        """Takes the steps, by default in a new conversation. Returns the tools' results and the requests."""
         self.script(attempt=steps)
-        run = self.start(session=str(uuid.uuid4()), **changes)
+        run = self.start(**{"session": str(uuid.uuid4())} | changes)
         run.send("attempt")
         while isinstance(last := run.until(Asked | TurnEnded)[-1], Asked):
             run.write(DRIVER.answer(last.request, approve, ""))

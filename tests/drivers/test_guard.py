@@ -1,17 +1,16 @@
 """What the real Claude Code can and cannot do under the driver's flags."""
 
 import json
+import os
+import signal
 import socket
 import sys
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from fleetd.config.settings import Allow, Profile
 from fleetd.core.signals import Engaged, Notice, Said, ToolStarted, TurnEnded
-from tests.drivers.rig import API_KEY, Rig, only
+from tests.drivers.rig import API_KEY, Rig, only, web_server
 from tests.world.script import bash, commit, say, tool, unsandboxed
 from tests.world.tools import claude_binary
 
@@ -26,12 +25,8 @@ def rig(tmp_path):
 def port(tmp_path):
     """Of a web server outside the sandbox, with a file named `page`."""
     (tmp_path / "page").write_text("served")
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    ) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
-        yield server.server_port
-        server.shutdown()
+    with web_server(tmp_path) as port:
+        yield port
 
 
 def python(code):
@@ -79,7 +74,7 @@ def test_only_the_listed_folders_are_writable_and_they_need_not_exist(rig):
     results, asked = rig.attempt(
         *(bash(f"touch '{folder}/by-command'") for folder in (cache, data, rig.home)),
         *(write(folder / "by-tool") for folder in (data, rig.home)),
-        writable=(rig.git_dir, cache),
+        caches=(cache,),
         allow=Allow(paths=(str(data),)),
     )
     assert [result.failed for result in results] == [False, False, True, False, True]
@@ -163,6 +158,36 @@ def test_the_repositorys_hooks_and_servers_load_only_if_it_is_trusted(rig, trust
     )
     rig.attempt(bash("true"), trust_repo=trust)
     assert [(rig.root / name).exists() for name in ("hook", "server")] == [trust, trust]
+
+
+@pytest.mark.parametrize("sandbox", [True, False])
+def test_an_agent_is_told_to_read_the_guidance_that_did_not_load(rig, sandbox):
+    rig.track({"CLAUDE.md": "root guidance"})
+    rig.attempt(trust_repo=False, sandbox=sandbox)
+    (request,) = rig.model.requests
+    assert "root guidance" not in json.dumps(request)
+    assert "read CLAUDE.md" in json.dumps(request["system"])
+
+
+@pytest.mark.parametrize("resume", [True, False])
+def test_what_a_killed_sandbox_left_is_gone_in_the_next_run(rig, resume):
+    rig.track({".profile": ""})
+    started = rig.worktree / "started"
+    os.mkfifo(started)
+    rig.script(hang=[bash("echo > started; sleep 600")])
+    run = rig.start()
+    run.send("hang")
+    started.read_text()
+    run.stop(signal.SIGKILL)
+    left = [rig.git_dir / "config.lock", rig.worktree / ".vscode", rig.worktree / ".claude/skills"]
+    assert all(path.is_file() for path in left)
+
+    steps = unsandboxed("git config a.b c"), write(rig.worktree / ".vscode/settings.json")
+    same = {"resume": True, "session": rig.session} if resume else {}
+    results, _ = rig.attempt(*steps, approve=True, **same)
+    assert [result.failed for result in results] == [False, False]
+    assert not any(path.is_file() for path in left)
+    assert (rig.worktree / ".profile").exists()
 
 
 def test_a_message_stays_text_and_the_repositorys_guidance_still_loads(rig):
