@@ -36,7 +36,7 @@ def launch(
       fleetctl launch 412 --wait
     """
     connection, cwd = connect(), _cwd()
-    outcomes = connection.in_order(AGENT_LAUNCH, [LaunchParams(ref, profile, cwd) for ref in refs])
+    outcomes = connection.in_order(AGENT_LAUNCH, [LaunchParams(ref, profile=profile, cwd=cwd) for ref in refs])
     views, codes = sift(
         _naming(ref, outcome) if isinstance(outcome, FleetError) else outcome
         for ref, outcome in zip(refs, outcomes, strict=True)

@@ -112,17 +112,22 @@ def _check(config: Config) -> None:
     _one_of(("default_profile",), config.default_profile, config.profiles)
     if not re.fullmatch(r"https?://[^/@\s]+(/\S*)?", config.github.api_url):
         raise _refuse(("github", "api_url"), "expected a URL such as https://HOST/api/v3, with no password")
-    limits: dict[Key, Duration] = {("github", "poll_interval"): config.github.poll_interval}
+    limits: dict[Key, Duration] = {
+        ("github", name): getattr(config.github, name) for name in ("poll_interval", "ci_poll_interval")
+    }
     for name in ("idle_after", "stuck_after", "tool_timeout", "launch_timeout"):
         limits[name,] = getattr(config, name)
     for name, text in config.templates.items():
         _one_of(("templates",), name, templates.TEMPLATES)
         _check_template(("templates", name), text, templates.TEMPLATES[name].fields)
+    for name, text in config.messages.items():
+        _check_template(("messages", name), text, templates.COMMON_FIELDS)
     for name, profile in config.profiles.items():
         _check_env(("profiles", name, "env"), profile.env)
     for name, repo in config.repos.items():
         _check_env(("repos", name, "env"), repo.env)
         limits["repos", name, "setup_timeout"] = repo.setup_timeout
+        _check_branch(("repos", name, "branch"), repo.branch)
         if repo.profile is not None:
             _one_of(("repos", name, "profile"), repo.profile, config.profiles)
         if repo.prompt is not None:
@@ -130,6 +135,15 @@ def _check(config: Config) -> None:
     for key, limit in limits.items():
         if not limit.seconds:
             raise _refuse(key, "it must be more than zero")
+
+
+def _check_branch(key: Key, pattern: str) -> None:
+    _check_template(key, pattern, templates.BRANCH_FIELDS)
+    name = templates.fill(pattern, dict.fromkeys(templates.BRANCH_FIELDS, "x"))
+    if not re.fullmatch(r"\w[\w.+-]*(/\w[\w.+-]*)*", name) or re.search(r"\.\.|\.(lock)?(/|$)", name):
+        raise _refuse(key, f"{pattern!r} does not give the name of a git branch")
+    if {"name", "issue"}.isdisjoint(templates.fields_in(pattern)):
+        raise _refuse(key, "it needs {{name}} or {{issue}}, so that each agent has its own")
 
 
 def _check_env(key: Key, env: dict[str, str]) -> None:

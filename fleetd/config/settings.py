@@ -45,6 +45,9 @@ class GitHubSettings(Section, frozen=True):
     poll_interval: Annotated[Duration, _doc("How often pull requests and issues are looked at.")] = Duration(
         "15s"
     )
+    ci_poll_interval: Annotated[Duration, _doc("The same, while a pull request's CI is pending.")] = Duration(
+        "5s"
+    )
     trusted_bots: Annotated[
         tuple[str, ...], _doc("Bots whose words may reach an agent, like those of people with write access.")
     ] = ()
@@ -105,6 +108,29 @@ class RepoSettings(Section, frozen=True):
     setup_timeout: Annotated[Duration, _doc("The time limit of `setup`, and of `teardown`.")] = Duration(
         "30m"
     )
+    branch: Annotated[str, _doc("The branch's name: a template of `name`, `issue` and `title`.")] = (
+        "fleet/{{name}}"
+    )
+    pr_labels: Annotated[tuple[str, ...], _doc("Labels for each new pull request.")] = ()
+    reviewers: Annotated[tuple[str, ...], _doc("Who is asked to review it: logins, or `org/team`.")] = ()
+    mention: Annotated[str | None, _doc("If set, only comments that hold this text wake an agent.")] = None
+    flaky: Annotated[
+        tuple[str, ...], _doc("Checks that are re-run once before an agent is woken. `*` matches any text.")
+    ] = ()
+    max_ci_failures: Annotated[Count, _doc("How many red commits in a row an agent is woken for.")] = 3
+    ci_grace: Annotated[Duration, _doc("How long a commit's checks may take to register.")] = Duration("60s")
+    auto_merge: Annotated[bool, _doc("Merge each pull request when it is ready.")] = False
+    merge_method: Annotated[
+        Literal["squash", "merge", "rebase"] | None,
+        _doc("`squash`, `merge` or `rebase`. By default, the first of these that the repository allows."),
+    ] = None
+    require_checks: Annotated[
+        bool, _doc("Merge no commit without checks. Turn it off if there is no CI.")
+    ] = True
+    label: Annotated[str | None, _doc("Launch every open issue that has, or gets, this label.")] = None
+    max_open_prs: Annotated[
+        Count, _doc("Issues taken by label wait while this many pull requests are open or in the making.")
+    ] = 30
     allow: Allow = Allow()
 
 
@@ -124,6 +150,7 @@ class Config(Section, frozen=True):
     profiles: dict[str, Profile] = field(default_factory=lambda: {"claude": Profile()})
     repos: dict[str, RepoSettings] = {}
     templates: Annotated[dict[str, str], _doc("Your own wording of the daemon's messages, by name.")] = {}
+    messages: Annotated[dict[str, str], _doc("Your own canned messages, for `message --template`.")] = {}
 
     def repo(self, name: str) -> RepoSettings:
         """Keys of `repos` are in lower case once loaded, since GitHub ignores case."""

@@ -8,7 +8,8 @@ from fleetd.config.settings import Config
 _FIELD = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 
 ENV_FIELDS = ("name", "slug", "issue", "port", "last_port", "worktree")
-_COMMON = (*ENV_FIELDS, "repo", "title", "branch", "base")
+BRANCH_FIELDS = ("name", "issue", "title")
+COMMON_FIELDS = (*ENV_FIELDS, "repo", "title", "branch", "base")
 
 
 class Template(NamedTuple):
@@ -18,7 +19,7 @@ class Template(NamedTuple):
 
     @property
     def fields(self) -> tuple[str, ...]:
-        return _COMMON + self.extra
+        return COMMON_FIELDS + self.extra
 
 
 TEMPLATES = {
@@ -47,6 +48,43 @@ line, then its description. Then end your turn.
 - Once the pull request is open, new commits are pushed to it, and `.fleet/reply.md` becomes a comment.
 - If nothing needs to change (a duplicate, a question), write what you found to `.fleet/report.md` instead.
 - Never commit `.fleet/`. For servers, use ports {{port}} to {{last_port}}: other agents run here too.""",
+    ),
+    "pr_template": Template(
+        "Follows the prompt if the repository has a pull request template.",
+        "The description in `.fleet/pr.md` must follow this repository's template:\n\n{{template}}",
+        ("template",),
+    ),
+    "linked": Template(
+        "Follows the prompt if the issue has a parent, or refers to other issues.",
+        "The issue refers to {{issues}}. Those that could be read are in `.fleet/issues/`.",
+        ("issues",),
+    ),
+    "ci_failed": Template(
+        "CI failed on the pull request's commit.",
+        "CI failed on commit {{commit}} of pull request #{{pr}} (round {{round}} of {{rounds}}).\n\n"
+        "{{checks}}\n\nFind the cause, fix it and commit. Do not weaken a check to pass it. If the failure "
+        "is not from your change, commit nothing and say why.",
+        ("pr", "commit", "round", "rounds", "checks"),
+    ),
+    "comments": Template(
+        "There are new reviews or comments, or you forwarded some.",
+        "There are new comments on your work.\n\n{{comments}}\n\nAct on each, and commit. Once the pull "
+        "request is open, you can answer in `.fleet/reply.md`: text under a line `## Thread N` goes into "
+        "that thread, and text before any such line becomes a comment on the pull request.",
+        ("comments",),
+    ),
+    "conflict": Template(
+        "The pull request conflicts with its base, or GitHub could not bring it up to date.",
+        "Pull request #{{pr}} cannot be merged into `{{base}}` as it is. `origin/{{base}}` is fresh: rebase "
+        "onto it, resolve any conflict so that both sides keep their meaning, run the tests, and finish the "
+        "rebase.",
+        ("pr",),
+    ),
+    "moved": Template(
+        "Someone else pushed to the pull request while the agent had commits of its own.",
+        "Someone else has pushed to your pull request, so your new commits could not be. Rebase them onto "
+        "`origin/{{remote_branch}}`, which has that work, and keep all of it.",
+        ("remote_branch",),
     ),
     "unfinished": Template(
         "A turn ended with uncommitted changes, or in the middle of a rebase or merge.",
@@ -92,6 +130,18 @@ line, then its description. Then end your turn.
         ("pr", "state"),
     ),
 }
+
+CANNED = {
+    "status": "Say in a few lines what is done, what is left, and what is in your way. Then carry on.",
+    "test": "Run the project's tests and linters, fix what your change broke, and commit.",
+    "review": "Read your whole diff against `origin/{{base}}` as a strict reviewer would. Fix what you find.",
+    "rebase": "Run `git fetch origin`, rebase onto `origin/{{base}}`, resolve conflicts, and run the tests.",
+    "wrap-up": "Start nothing new. Commit what works, and write `.fleet/pr.md`, saying what is left undone.",
+}
+
+
+def canned(config: Config) -> dict[str, str]:
+    return CANNED | config.messages
 
 
 def template(config: Config, name: str, repo: str | None = None) -> str:

@@ -8,10 +8,13 @@ from msgspec import Struct
 from fleetd.core.lifecycle import HOLD_SLOT, Trigger
 from fleetd.core.signals import Request, Usage
 from fleetd.core.work import Handover
-from fleetd.protocol.types import Ci, PrState, State
+from fleetd.protocol.types import ENDED, Ci, PrState, State
 
 OPERATOR = "operator"
 DAEMON = "fleetd"
+
+# Needs that follow from the state of the pull request, and pass when that does.
+PR_NEEDS = ("ci_blocked", "conflict", "merge_blocked")
 
 
 class Need(Struct, frozen=True):
@@ -59,6 +62,7 @@ class Action(Row, frozen=True, kw_only=True):
 
 class Push(Action, frozen=True, tag="push"):
     tip: str
+    drops: tuple[str, ...] = ()  # the short SHAs of other people's commits that it removes
 
 
 class OpenPr(Action, frozen=True, tag="open_pr"):
@@ -67,9 +71,31 @@ class OpenPr(Action, frozen=True, tag="open_pr"):
 
 class Comment(Action, frozen=True, tag="comment"):
     text: str
+    thread: str | None = None
 
 
-AnyAction = Push | OpenPr | Comment
+class Decorate(Action, frozen=True, tag="decorate"):
+    """Add the repository's labels and reviewers."""
+
+
+class Rerun(Action, frozen=True, tag="rerun"):
+    run: int
+    attempt: int
+
+
+class UpdateBranch(Action, frozen=True, tag="update_branch"):
+    head: str
+
+
+class Merge(Action, frozen=True, tag="merge"):
+    head: str
+
+
+class Dequeue(Action, frozen=True, tag="dequeue"):
+    """Take back from the merge queue what is no longer ours to merge."""
+
+
+AnyAction = Push | OpenPr | Comment | Decorate | Rerun | UpdateBranch | Merge | Dequeue
 AnyRow = Message | AnyAction
 
 
@@ -82,6 +108,23 @@ class Pr(Struct, frozen=True):
     head: str
     ci: Ci = "none"
     checks: tuple[int, int] = (0, 0)  # finished, and in all
+    gate: str = "UNKNOWN"  # GitHub's mergeStateStatus
+    decision: str | None = None  # its reviewDecision
+    queued: bool = False
+
+
+class Remark(Struct, frozen=True, kw_only=True):
+    """A review or a comment. `where` is in words: "on src/a.py:12", "on the issue"."""
+
+    id: str
+    author: str
+    text: str
+    url: str
+    where: str
+    trusted: bool
+    thread: str | None = None
+    demands: bool = False  # a request for changes
+    moot: bool = False  # ours, hidden, dismissed or resolved
 
 
 class Change(Struct, kw_only=True):
@@ -97,6 +140,33 @@ class Change(Struct, kw_only=True):
     arrived: bool = False  # GitHub has shown `pushed` as the head of the pull request
     pr: Pr | None = None
     replaces: tuple[str, ...] = ()  # the agent's earlier pull requests, which are not to be adopted
+    head_at: float = 0.0  # when its head was pushed, or first seen
+    old_head: str | None = None  # the head before our last push, which GitHub may show for a moment more
+    theirs: tuple[str, ...] = ()  # other people's commits that were taken in
+    moved: str | None = None  # another's push that the agent was told to rebase onto
+
+    # The fingerprints that the poller last saw. None has it look again; `stale` asks for the details.
+    issue_pulse: str | None = None
+    pr_pulse: str | None = None
+    stale: bool = False
+
+    seen: frozenset[str] = frozenset()  # the remarks that have been dealt with
+    withheld: tuple[tuple[int, Remark], ...] = ()
+    withholdings: int = 0
+    threads: tuple[str, ...] = ()  # the agent knows a thread by its place here
+
+    failures: int = 0  # red commits that the agent was woken for since the last green one
+    failed_at: str | None = None  # the last of those
+    reruns: tuple[tuple[str, int], ...] = ()  # this head's checks that were re-run: name and job
+    conflict_at: str | None = None  # the head that the agent was told has a conflict
+    updating: bool = False  # it was brought up to date, and CI has yet to answer
+
+    held: bool = False
+    auto_merge: bool | None = None  # None: as the repository's config says
+    merge_asked: bool = False
+    merge_refused: str | None = None  # why `agent.merge` could not
+    merge_blocked: str | None = None  # GitHub's own refusal of this head
+    enqueued: bool = False
 
     @property
     def merged(self) -> bool:
@@ -137,6 +207,24 @@ class Issue(Struct, frozen=True, kw_only=True):
     can_push: bool
     trusted: bool
     closed: bool = False
+    links: tuple[int, ...] = ()  # its parent, and the issues that it refers to
+
+    @property
+    def ref(self) -> str:
+        return f"{self.repo}#{self.number}"
+
+
+class Blocker(Struct, frozen=True):
+    ref: str
+    id: str | None  # None if it cannot be read, which is no proof that it is closed
+
+
+class Intake(Struct, frozen=True):
+    """The label that an agent was launched for, and the issue that bears it: its own, or a parent."""
+
+    label: str
+    repo: str
+    number: int
 
 
 class Agent(Struct, kw_only=True):
@@ -165,6 +253,13 @@ class Agent(Struct, kw_only=True):
     need: Need | None = None
     trouble: str | None = None  # why publishing is being tried again
     notes: tuple[str, ...] = ()
+
+    blockers: tuple[Blocker, ...] = ()
+    cycle: str | None = None
+    ignore_blockers: bool = False
+    intake: Intake | None = None
+    wording: str = ""  # a digest of the issue's title and body
+    vetted: str | None = None  # the wording that the operator approved
 
     ports: tuple[int, int] | None = None
     workspace: Literal["none", "made", "ready"] = "none"  # `ready` once `setup` has passed
@@ -201,11 +296,15 @@ class Agent(Struct, kw_only=True):
     def action(self) -> AnyAction | None:
         """The next thing to do on GitHub. A comment speaks of the commits, so it goes behind their push."""
         actions = (row for row in self.outbox if not isinstance(row, Message))
-        return min(actions, key=lambda action: isinstance(action, Comment), default=None)
+        return min(actions, key=lambda a: (not isinstance(a, Dequeue), isinstance(a, Comment)), default=None)
 
     @property
     def resting(self) -> bool:
         return not (self.run and self.run.busy) and not self.messages
+
+    @property
+    def live(self) -> bool:
+        return self.ending.trigger == Trigger.RESTART if self.ending else self.state not in ENDED
 
     def uuid(self, purpose: str) -> str:
         """The same for the same purpose, so that a repeat after a crash is known for one."""

@@ -7,6 +7,7 @@ from msgspec.structs import astuple, replace
 from fleetd.core import signals
 from fleetd.core.agent import DAEMON, Agent, Ending, Message, Need, Run
 from fleetd.core.draft import Draft
+from fleetd.core.excerpt import clip
 from fleetd.core.lifecycle import Trigger
 from fleetd.core.operator import answer
 from fleetd.core.signals import Request, Signal, Usage
@@ -16,12 +17,6 @@ from fleetd.protocol.types import Tokens
 # The run's own output file keeps the whole of anything longer.
 MAX_WORDS = 64_000
 MAX_TOOL_TEXT = 4_000
-
-
-def clip(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 2]}\n[{len(text) - limit} characters left out]\n{text[-limit // 2 :]}"
 
 
 def hear(draft: Draft, heard: Iterable[Signal], rules: Container[str]) -> bool:

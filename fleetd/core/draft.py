@@ -1,13 +1,14 @@
 """One change to one agent, with its events, before it is committed."""
 
 from copy import copy
+from types import UnionType
 
 from msgspec.structs import replace
 
 from fleetd.config import templates
-from fleetd.config.settings import Config
+from fleetd.config.settings import Config, RepoSettings
 from fleetd.core import lifecycle
-from fleetd.core.agent import DAEMON, Agent, AnyRow, Message, Need
+from fleetd.core.agent import DAEMON, Agent, AnyRow, Comment, Decorate, Message, Need, Push
 from fleetd.core.lifecycle import Trigger
 from fleetd.protocol.events import Event, MessageEvent, NoteEvent, StateEvent
 from fleetd.protocol.types import ENDED
@@ -64,6 +65,13 @@ class Draft:
         self.agent.settled, self.agent.need = False, None
         return id
 
+    def drop_all(self, kind: type | UnionType) -> None:
+        self.drop(*(row for row in self.agent.outbox if isinstance(row, kind)))
+
+    @property
+    def settings(self) -> RepoSettings:
+        return self.config.repo(self.agent.issue.repo)
+
     def render(self, name: str, **values: object) -> str:
         text = templates.template(self.config, name, self.agent.issue.repo)
         return templates.fill(text, template_values(self.agent) | values).strip()
@@ -76,17 +84,35 @@ class Draft:
         agent = self.agent
         if agent.state == "launching" and agent.run and agent.run.heard:
             self.move(Trigger.START)
-        if agent.state in ENDED or agent.state in ("queued", "launching") or agent.ending:
+        if agent.state in ENDED or agent.state == "launching" or agent.ending:
             return
-        if not agent.run and agent.messages and not agent.need:
+        if (
+            not agent.run
+            and not agent.need
+            and (agent.messages or agent.state == "queued" or agent.workspace == "none")
+        ):
             agent.requests = ()  # the new run asks again if it still needs to
-            self.move(Trigger.WAKE, "slot")
+            self._queue()
         elif need := what_it_needs(agent):
             self.move(Trigger.ASK, need.reason, need.text)
         elif not agent.run:
             self.move(Trigger.PARK, what_it_awaits(agent))
         elif agent.state == "waiting":
             self.move(Trigger.GO_ON)
+
+    def _queue(self) -> None:
+        agent = self.agent
+        if agent.state != "queued":
+            self.move(Trigger.WAKE, "slot")
+        if agent.cycle:
+            self.move(Trigger.DEFER, "cycle", f"blocked by a cycle: {agent.cycle}")
+        elif agent.blockers:
+            names = (
+                blocker.ref + ("" if blocker.id else " (which cannot be read)") for blocker in agent.blockers
+            )
+            self.move(Trigger.DEFER, "blocked", f"blocked by {', '.join(names)}")
+        elif agent.reason in ("cycle", "blocked"):
+            self.move(Trigger.DEFER, "slot")
 
 
 def what_it_needs(agent: Agent) -> Need | None:
@@ -98,9 +124,11 @@ def what_it_needs(agent: Agent) -> Need | None:
 
 
 def what_it_awaits(agent: Agent) -> str:
-    pr = agent.change.pr
-    if agent.action or not pr:
+    pr, action = agent.change.pr, agent.action
+    if agent.change.held and agent.change.open:
+        return "held"
+    if not pr or isinstance(action, Push | Comment | Decorate):
         return "publish"
-    if pr.state == "merged":
-        return "merge"
-    return "ci" if pr.ci in ("pending", "failing") else "review"
+    if pr.ci in ("pending", "failing") and pr.state == "open":
+        return "ci"
+    return "merge" if pr.state == "merged" or pr.queued or action or pr.decision == "APPROVED" else "review"

@@ -28,12 +28,12 @@ HOLD_SLOT: frozenset[State] = frozenset({"launching", *_WORKING, "attached"})
 
 TABLE: dict[Trigger, tuple[tuple[State, ...], State]] = {
     Trigger.ADMIT: (("queued",), "launching"),
-    Trigger.DEFER: (("launching",), "queued"),
+    Trigger.DEFER: (("launching", "queued"), "queued"),
     Trigger.START: (("launching",), "running"),
     Trigger.FALL_SILENT: (("running",), "idle"),
     Trigger.STALL: (("running", "idle"), "stuck"),
     Trigger.GO_ON: (("idle", "stuck", "waiting"), "running"),
-    Trigger.ASK: ((*_WORKING, "waiting", "parked"), "waiting"),
+    Trigger.ASK: (("queued", *_WORKING, "waiting", "parked"), "waiting"),
     Trigger.PARK: ((*_WORKING, "waiting", "parked"), "parked"),
     Trigger.WAKE: ((*_WORKING, "waiting", "parked"), "queued"),
     Trigger.FINISH: ((*_WORKING, "waiting", "parked", "failed", "stopped"), "done"),

@@ -2,23 +2,37 @@
 
 from msgspec.structs import replace
 
-from fleetd.core.agent import OPERATOR, Agent, Answer, Change, Comment, Ending, Message, Need, Push
-from fleetd.core.draft import Draft
+from fleetd.config import templates
+from fleetd.core.agent import (
+    OPERATOR,
+    PR_NEEDS,
+    Action,
+    Agent,
+    Answer,
+    Change,
+    Comment,
+    Dequeue,
+    Ending,
+    Merge,
+    Message,
+    Need,
+    OpenPr,
+    Push,
+    Rerun,
+    UpdateBranch,
+)
+from fleetd.core.draft import Draft, template_values
 from fleetd.core.lifecycle import Trigger
 from fleetd.core.signals import Request
-from fleetd.protocol.errors import FleetError
+from fleetd.protocol.errors import FleetError, nearest
 from fleetd.protocol.events import MessageEvent
 from fleetd.protocol.types import ENDED
 
 MAX_MESSAGE_CHARS = 500_000
 
 
-def is_live(agent: Agent) -> bool:
-    return agent.ending.trigger == Trigger.RESTART if agent.ending else agent.state not in ENDED
-
-
-def _require_live(agent: Agent) -> None:
-    if not is_live(agent):
+def require_live(agent: Agent) -> None:
+    if not agent.live:
         state = "ending" if agent.ending else agent.state
         can_restart = state in ("failed", "stopped") and not agent.cleaned
         remedy = f"\nRun `fleetctl restart {agent.name}` first." if can_restart else ""
@@ -27,16 +41,29 @@ def _require_live(agent: Agent) -> None:
 
 def message(draft: Draft, text: str, interrupt: bool) -> int:
     agent = draft.agent
-    _require_live(agent)
+    require_live(agent)
     if not text.strip():
         raise FleetError("the message is empty")
     if len(text) > MAX_MESSAGE_CHARS:
         raise FleetError(f"the message has {len(text)} characters, and the limit is {MAX_MESSAGE_CHARS}")
+    _try_again(agent)
     agent.reminded, agent.nudged = (), False
     if agent.requests and agent.requests[0].kind == "question" and not interrupt:
         request, agent.requests = agent.requests[0], agent.requests[1:]
         return draft.send(Message(text, OPERATOR, answer=Answer(request, agent.runs, True, text)))
     return draft.send(Message(text, OPERATOR, interrupt=interrupt))
+
+
+def canned(draft: Draft, name: str) -> str:
+    texts = templates.canned(draft.config)
+    if name not in texts:
+        raise FleetError(f"there is no canned message {name[:100]!r}; {nearest(name[:100], texts)}")
+    return templates.fill(texts[name], template_values(draft.agent))
+
+
+def _try_again(agent: Agent) -> None:
+    """The operator has stepped in, so the agent gets its rounds afresh."""
+    agent.change.failures, agent.change.merge_blocked = 0, None
 
 
 def answer(draft: Draft, request: Request, allow: bool, why: str = "") -> None:
@@ -54,10 +81,12 @@ def answer(draft: Draft, request: Request, allow: bool, why: str = "") -> None:
 def decide(draft: Draft, allow: bool, why: str = "") -> Request | None:
     """Approve or deny whatever waits. Returns the request, if it was a tool call."""
     agent = draft.agent
-    _require_live(agent)
+    require_live(agent)
     if agent.requests and (request := agent.requests[0]).kind == "permission":
         answer(draft, request, allow, why)
         return request
+    if agent.need and not agent.requests and _decide_need(draft, agent.need, allow):
+        return None
     action = agent.action
     if agent.state != "waiting" or agent.requests or not action or not action.blocked:
         hint = f"\nAnswer it with `fleetctl message {agent.name} TEXT`." if agent.state == "waiting" else ""
@@ -80,6 +109,52 @@ def decide(draft: Draft, allow: bool, why: str = "") -> Request | None:
     return None
 
 
+def _decide_need(draft: Draft, need: Need, allow: bool) -> bool:
+    agent, change = draft.agent, draft.agent.change
+    if need.reason == "unvetted" and not allow:
+        stop(draft, "operator", "the issue's text was not approved")
+    elif need.reason == "unvetted":
+        agent.need, agent.vetted = None, agent.wording
+    elif need.reason in PR_NEEDS and allow:
+        _try_again(agent)
+        agent.need, change.failed_at, change.conflict_at, change.stale = None, None, None, True
+    else:
+        return False
+    draft.note(f"{'approved' if allow else 'denied'}: {need.text}")
+    return True
+
+
+def hold(draft: Draft, release: bool) -> None:
+    agent, change = draft.agent, draft.agent.change
+    require_live(agent)
+    if not change.open:
+        raise FleetError(f"{agent.name} has no open pull request to hold")
+    if change.held == release:
+        draft.note("released" if release else "held: its pull request is left to a person")
+    change.held, change.stale = not release, True
+    if not release:
+        give_up_merging(draft)
+        if agent.need and agent.need.reason in PR_NEEDS:
+            agent.need = None
+
+
+def give_up_merging(draft: Draft) -> None:
+    change = draft.agent.change
+    draft.drop_all(Merge | UpdateBranch | Rerun)
+    if change.merge_asked:
+        change.merge_asked, change.merge_refused = False, "it was called off"
+    if change.enqueued and change.open:
+        draft.enqueue(Dequeue())
+    change.enqueued = False
+
+
+def bump(draft: Draft, first_rank: int) -> None:
+    if draft.agent.state != "queued":
+        raise FleetError(f"{draft.agent.name} is {draft.agent.state}, not queued")
+    draft.agent.rank = min(first_rank, 0) - 1
+    draft.note("moved to the front of the queue")
+
+
 def apply_rule(draft: Draft, rule: str) -> bool:
     """Approve the requests that a rule covers. An outsider's issue can make any command do anything."""
     agent = draft.agent
@@ -91,21 +166,22 @@ def apply_rule(draft: Draft, rule: str) -> bool:
 
 def drop_publishing(draft: Draft) -> None:
     """The next rest decides afresh what to push and whether to open a pull request."""
-    draft.drop(*(row for row in draft.agent.outbox if not isinstance(row, Message | Comment)))
+    draft.drop_all(Push | OpenPr | Merge | UpdateBranch)
 
 
 def stop(draft: Draft, reason: str, text: str) -> None:
     agent = draft.agent
-    if is_live(agent):
+    if agent.live:
         agent.ending = None if agent.state in ENDED else Ending(Trigger.STOP, reason, text)
 
 
 def restart(draft: Draft, fresh: bool) -> None:
     agent = draft.agent
     if agent.cleaned or agent.removal or agent.state == "done":
-        ref = f"{agent.issue.repo}#{agent.issue.number}"
         state = "cleaned up" if agent.cleaned or agent.removal else "done"
-        raise FleetError(f"{agent.name} is {state}.\nRun `fleetctl launch {ref}` for a new agent.")
+        raise FleetError(
+            f"{agent.name} is {state}.\nRun `fleetctl launch {agent.issue.ref}` for a new agent."
+        )
     agent.ending = Ending(Trigger.RESTART, "fresh" if fresh else None)
 
 
@@ -117,21 +193,25 @@ def end(draft: Draft) -> None:
     agent.nudged, agent.reminded = False, ()
     draft.drop(*(m for m in agent.messages if m.answer and m.answer.request.kind == "permission"))
     if ending.trigger != Trigger.RESTART:
+        give_up_merging(draft)
         draft.move(ending.trigger, ending.reason, ending.text)
         return
     drop_publishing(draft)
+    _try_again(agent)
     if ending.reason == "fresh":
         agent.session = None
     if agent.session:
         draft.tell("restarted")
     if (pr := agent.change.pr) and pr.state != "open":
-        draft.drop(*(row for row in agent.outbox if isinstance(row, Comment)))
+        draft.drop_all(Action)
         draft.tell("superseded", pr=pr.number, state=pr.state)
         agent.change = Change(
             key=agent.uuid(f"after {pr.id}"),
             branch=agent.branch,
             base=agent.change.base,
             replaces=(*agent.change.replaces, pr.id),
+            seen=agent.change.seen,
+            auto_merge=agent.change.auto_merge,
         )
     agent.settled = False
     draft.move(Trigger.RESTART, "slot")

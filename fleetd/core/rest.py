@@ -1,6 +1,7 @@
 """What to do with the work that an agent leaves behind when it comes to rest."""
 
-from fleetd.core.agent import Agent, Comment, Ending, Need, OpenPr, Push
+from fleetd.core import remarks
+from fleetd.core.agent import Agent, Ending, Need, OpenPr, Push
 from fleetd.core.draft import Draft
 from fleetd.core.lifecycle import Trigger
 from fleetd.core.operator import drop_publishing
@@ -20,6 +21,7 @@ def settle(draft: Draft, work: Work, risks: Risks) -> None:
     agent, change = draft.agent, draft.agent.change
     agent.settled = True
     drop_publishing(draft)
+    change.pr_pulse = None  # news that came during its turn has waited for this
     if work.unfinished:
         _remind(draft, "unfinished", f"its turn ended with {work.unfinished}", what=work.unfinished)
         return
@@ -51,26 +53,31 @@ def _publish(draft: Draft, work: Work, risks: Risks) -> None:
     agent, change = draft.agent, draft.agent.change
     agent.reminded = ()
     if would_push(agent, work):
-        draft.enqueue(Push(work.tip, blocked=_hold(draft, risks)))
+        draft.enqueue(
+            Push(work.tip, tuple(commit.split()[0] for commit in risks.dropped), blocked=_hold(draft, risks))
+        )
     if not change.pr:
         draft.enqueue(OpenPr())
     elif not work.commits and work.tip != change.published:
         # Pushing this would empty the pull request, and GitHub would close it.
         agent.need = Need("unpublished", f"its branch now has no commit beyond {change.base}; not pushed")
     if reply := _consume(agent, "reply", work.reply):
-        draft.enqueue(Comment(reply))
+        for comment in remarks.replies(reply, change.threads):
+            draft.enqueue(comment)
 
 
 def _hold(draft: Draft, risks: Risks) -> Need | None:
     agent, why = draft.agent, []
     if not agent.change.pushed and not agent.issue.trusted:
         why.append("the issue is an outsider's")
-    if not agent.change.pushed and draft.config.repo(agent.issue.repo).publish == "ask":
+    if not agent.change.pushed and draft.settings.publish == "ask":
         why.append('publish is "ask"')
     if risks.workflows:
         why.append(f"it changes CI: {', '.join(risks.workflows)}")
     if risks.secrets:
         why.append(f"it holds a copied secret: {', '.join(risks.secrets)}")
+    if risks.dropped:
+        why.append(f"it drops someone else's commits: {', '.join(risks.dropped)}")
     return Need("approval", f"push {agent.change.branch} ({'; '.join(why)})") if why else None
 
 

@@ -6,7 +6,7 @@ from math import inf
 from msgspec import Struct
 
 from fleetd.config.settings import Config
-from fleetd.core.agent import Agent, Run
+from fleetd.core.agent import Agent, Dequeue, Run
 from fleetd.protocol.types import ENDED
 
 # The end of a background task starts a turn of its own a moment later.
@@ -21,6 +21,7 @@ class Step(Enum):
     TIME_OUT = auto()
     SETTLE = auto()
     PUBLISH = auto()
+    LOOK = auto()
     RELEASE = auto()
     FALL_SILENT = auto()
     STALL = auto()
@@ -32,7 +33,8 @@ class Moment(Struct, frozen=True):
     quiet: float = 0.0  # since the agent last made progress, or was sent something
     exited: bool = False
     slot_wanted: bool = False
-    retry_in: float = 0.0  # until GitHub is to be tried again
+    retry_in: float = 0.0  # until publishing is to be tried again
+    look_in: float = 0.0  # the same, for reading news
     launch_left: float = inf
 
 
@@ -50,15 +52,28 @@ def next_step(agent: Agent, config: Config, now: Moment) -> tuple[float, Step] |
     due = []
     if _unsettled(agent):
         due.append((max(now.retry_in, _background_grace(run, config) - now.quiet), Step.SETTLE))
-    elif (action := agent.action) and not action.blocked and agent.state not in ENDED:
+    elif _may_act(agent):
         due.append((now.retry_in, Step.PUBLISH))
     if run and (limit := _limit(agent, run, config, now)):
         due.append((max(0.0, limit[0] - now.quiet), limit[1]))
+    if agent.change.stale and agent.live:
+        due.append((now.look_in, Step.LOOK))
     return min(due, key=lambda step: step[0], default=None)
 
 
+def _may_act(agent: Agent) -> bool:
+    if not (action := agent.action) or action.blocked:
+        return False
+    return isinstance(action, Dequeue) or (agent.live and not agent.change.held)
+
+
 def _unsettled(agent: Agent) -> bool:
-    if agent.settled or agent.cleaned or agent.state in ("queued", "done"):
+    if (
+        agent.settled
+        or agent.cleaned
+        or (agent.change.held and agent.change.open)
+        or agent.state in ("queued", "done")
+    ):
         return False
     if agent.state in ENDED:
         return agent.change.merged

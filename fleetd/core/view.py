@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Iterable
 
+from fleetd.config.settings import Config
+from fleetd.core import merging
 from fleetd.core.agent import Agent
 from fleetd.core.draft import what_it_awaits
+from fleetd.core.queue import queue_place
 from fleetd.protocol.errors import Code, FleetError, nearest
 from fleetd.protocol.refs import IssueRef, parse_issue
-from fleetd.protocol.types import ENDED, AgentView, Ask, PrView
+from fleetd.protocol.types import ENDED, AgentView, Ask, CommentView, PrView
 
 _URGENCY = ("waiting", "failed", "stuck", "idle", "attached", "running", "launching", "queued", "parked")
 _ORDER = {state: place for place, state in enumerate((*_URGENCY, "stopped", "done"))}
@@ -14,10 +17,12 @@ _MAX_NOW = 200
 
 
 def by_urgency(agents: Iterable[Agent]) -> list[Agent]:
-    return sorted(agents, key=lambda a: (_ORDER[a.state], a.rank if a.state == "queued" else a.id))
+    return sorted(
+        agents, key=lambda a: (_ORDER[a.state], queue_place(a) if a.state == "queued" else (0, a.id))
+    )
 
 
-def view(agent: Agent) -> AgentView:
+def view(agent: Agent, config: Config) -> AgentView:
     pr = agent.change.pr
     return AgentView(
         name=agent.name,
@@ -27,7 +32,7 @@ def view(agent: Agent) -> AgentView:
         state=agent.state,
         reason=agent.reason,
         phase=_phase(agent),
-        now=" ".join(_now(agent)[:_MAX_NOW].split()),
+        now=" ".join(_now(agent, config)[:_MAX_NOW].split()),
         branch=agent.change.branch,
         worktree=None if agent.workspace == "none" else agent.worktree,
         pid=agent.run.pid if agent.run else None,
@@ -35,6 +40,10 @@ def view(agent: Agent) -> AgentView:
         tokens=agent.spent.tokens,
         pr=PrView(pr.number, pr.url, pr.state, pr.ci, pr.draft) if pr else None,
         ask=_ask(agent),
+        auto_merge=merging.is_automatic(agent, config),
+        held=agent.change.held,
+        blocked_by=[blocker.ref for blocker in agent.blockers],
+        comments=[CommentView(number, r.author, r.text, r.url) for number, r in agent.change.withheld],
         profile=agent.profile,
         trusted=agent.issue.trusted,
         ports=agent.ports,
@@ -52,6 +61,8 @@ def _ask(agent: Agent) -> Ask | None:
         return None
     if agent.requests and agent.reason == "permission":
         return Ask("permission", agent.detail, agent.requests[0].rule)
+    if agent.reason == "unvetted":
+        return Ask("launch", agent.detail)
     blocked = agent.action.blocked if agent.action else None
     return Ask("push" if blocked and blocked.reason == agent.reason else "question", agent.detail)
 
@@ -62,11 +73,12 @@ def _phase(agent: Agent) -> str:
     if agent.workspace != "ready":
         return "preparing"
     if agent.resting and (agent.action or agent.change.pr):
-        return {"publish": "publishing", "merge": "merged"}.get(awaits := what_it_awaits(agent), awaits)
+        awaits = what_it_awaits(agent)
+        return {"publish": "publishing", "merge": "merging", "held": "review"}.get(awaits, awaits)
     return "implementing"
 
 
-def _now(agent: Agent) -> str:
+def _now(agent: Agent, config: Config) -> str:
     if agent.ending:
         return "ending its run"
     if agent.reason in ("permission", "approval"):
@@ -84,11 +96,24 @@ def _now(agent: Agent) -> str:
     pr = agent.change.pr
     if agent.trouble:
         return f"will try again: {agent.trouble}"
-    if agent.action or not pr:
+    awaits = what_it_awaits(agent)
+    if awaits == "held":
+        return "held: left to a person"
+    if awaits == "publish" or not pr:
         return "publishing"
+    if pr.queued or pr.state == "merged":
+        return "in the merge queue" if pr.queued else "merged"
     if pr.ci == "pending":
         return "waiting for CI" + (" ({} of {} done)".format(*pr.checks) if pr.checks[1] else "")
-    return "CI is failing" if pr.ci == "failing" else "waiting for review"
+    if pr.ci == "failing":
+        return "CI is failing" + ("; re-running it" if agent.change.reruns else "")
+    if merging.is_automatic(agent, config) and pr.gate != "BLOCKED" and not pr.draft:
+        return (
+            "changes were requested"
+            if pr.decision == "CHANGES_REQUESTED"
+            else "will be merged when it is ready"
+        )
+    return "approved, and waiting for a merge" if awaits == "merge" else "waiting for review"
 
 
 def is_for(agent: Agent, ref: IssueRef) -> bool:

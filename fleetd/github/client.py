@@ -1,10 +1,8 @@
 """Calls to GitHub: the token, the rate limits, and what each kind of failure means."""
 
-import time
 from collections import deque
-from collections.abc import Callable, Mapping
-from functools import cache
-from pathlib import Path
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from typing import Any
 
 import anyio
@@ -13,6 +11,8 @@ from msgspec import DecodeError, Struct, json
 
 from fleetd import __version__
 from fleetd.config.settings import GitHubSettings
+from fleetd.github.budget import Budget
+from fleetd.github.documents import NEWER_FIELDS, document
 from fleetd.github.hosts import Host, find_token
 from fleetd.protocol.errors import FleetError, TransientError
 
@@ -20,10 +20,16 @@ TIMEOUT = 30.0
 CONCURRENT_CALLS = 8
 # GitHub allows 80 content-creating calls a minute. This permits a short burst, and one a second after it.
 WRITES_PER_WINDOW = WINDOW_SECONDS = 20
+TIME_OUT_POINTS = 5  # GitHub deducts extra points for one, and does not say how many
+_TRY_AGAIN = ("base branch was modified", "something went wrong")
 
 
 class Refused(FleetError):
     """GitHub understood the call, and said no."""
+
+
+class TimedOut(TransientError):
+    """GitHub gave up on the call, which may have asked for too much."""
 
 
 class Fault(Struct):
@@ -46,11 +52,6 @@ class Answer(Struct):
         raise (Refused if final else TransientError)(f"GitHub: {fault.message}")
 
 
-@cache
-def _query(name: str) -> str:
-    return (Path(__file__).parent / "queries" / f"{name}.graphql").read_text()
-
-
 class Client:
     def __init__(self, settings: Callable[[], GitHubSettings], env: Mapping[str, str]) -> None:
         self._settings = settings
@@ -61,8 +62,8 @@ class Client:
         self._calls = anyio.Semaphore(CONCURRENT_CALLS, fast_acquire=True)
         self._writing = anyio.Lock()
         self._writes: deque[float] = deque(maxlen=WRITES_PER_WINDOW)
-        self._limited_until = 0.0
-        self._limits_in_a_row = 0
+        self._lacks: frozenset[str] = frozenset()
+        self.budget = Budget()
 
     @property
     def host(self) -> Host:
@@ -76,72 +77,110 @@ class Client:
                 self._token = (source, await find_token(settings, self._env))
             return self._token[1]
 
-    async def query(self, query: str, /, **variables: object) -> Answer:
-        body = {"query": _query(query), "variables": variables}
-        response = await self._call("POST", self.host.graphql, body)
+    async def query(self, query: str, /, paced: bool = False, **variables: object) -> Answer:
+        """A `paced` call is the daemon's own idea, and is refused while its share of the budget is spent."""
+        text = document(query, self._lacks)
+        try:
+            response = await self._call(
+                "POST", self.host.graphql, {"query": text, "variables": variables}, paced=paced
+            )
+        except TimedOut:
+            self.budget.spend(TIME_OUT_POINTS, {}, paced)
+            raise
         answer: Answer = _decode(response, Answer)
+        rate = answer.data.get("rateLimit") if isinstance(answer.data, dict) else None
+        self.budget.spend(rate["cost"] if rate else 1, response.headers, paced)
         if any(
             fault.type.startswith("RATE_LIMIT") or "rate limit" in fault.message for fault in answer.errors
         ):
-            raise self._limited(response)
-        self._limits_in_a_row = 0
-        if answer.data is None:
-            answer.whole()
-            raise TransientError("GitHub answered with no data")
-        return answer
+            raise self.budget.limited("graphql", response.headers)
+        self.budget.served()
+        if answer.data is not None:
+            return answer
+        words = " ".join(fault.message for fault in answer.errors)
+        self._lacks |= {name for name in NEWER_FIELDS if f"'{name}' doesn't exist" in words}
+        if document(query, self._lacks) != text:
+            return await self.query(query, paced=paced, **variables)
+        raise (TimedOut if "timeout" in words else TransientError)(f"GitHub answered with no data: {words}")
+
+    async def mutate(self, mutation: str, /, **variables: object) -> Any:
+        answer = await self.query(mutation, paced=False, **variables)
+        if answer.errors and not any(word in answer.errors[0].message.lower() for word in _TRY_AGAIN):
+            raise Refused(f"GitHub: {answer.errors[0].message}")
+        if answer.errors:
+            raise TransientError(f"GitHub: {answer.errors[0].message}")
+        return answer.data
 
     async def get(self, path: str) -> Any:
         return _decode(await self._call("GET", self.host.rest + path), Any)
 
     async def post(self, path: str, **body: object) -> Any:
+        async with self.writing():
+            response = await self._call("POST", self.host.rest + path, body)
+        return _decode(response, Any) if response.content else None
+
+    async def download(self, path: str, limit: int) -> bytes:
+        """All of it up to `limit`; past that, its start and its end."""
+        response = await self._call("GET", self.host.rest + path, stream=True)
+        data = bytearray()
+        try:
+            async for chunk in response.aiter_bytes():
+                data += chunk
+                if len(data) > limit * 1.25:
+                    data[limit // 2 : -limit // 2] = b"\n[the middle is left out]\n"
+        except httpx2.HTTPError as error:
+            raise TransientError(f"cannot download {path}: {type(error).__name__}") from error
+        finally:
+            await response.aclose()
+        return bytes(data)
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[None]:
+        """The turn to create something."""
         async with self._writing:
             if len(self._writes) == WRITES_PER_WINDOW:
                 await anyio.sleep_until(self._writes[0] + WINDOW_SECONDS)
             self._writes.append(anyio.current_time())
-            return _decode(await self._call("POST", self.host.rest + path, body), Any)
+            yield
 
     async def _call(
-        self, method: str, url: str, body: object = None, renewed: bool = False
+        self, method: str, url: str, body: object = None, *, paced: bool = False, stream: bool = False
     ) -> httpx2.Response:
-        headers = {"authorization": f"Bearer {await self.token()}"}
+        api, token = "graphql" if url == self.host.graphql else "rest", await self.token()
         try:
             self._http = self._http or httpx2.AsyncClient(
                 headers={"user-agent": f"fleetd/{__version__}", "accept": "application/vnd.github+json"},
                 timeout=TIMEOUT,
-                follow_redirects=True,  # a renamed repository; the token goes to no other origin
+                limits=httpx2.Limits(keepalive_expiry=55),  # or each poll would pay for a TLS handshake
+                follow_redirects=True,  # a renamed repository, or a log; the token goes to no other origin
+            )
+            request = self._http.build_request(
+                method, url, json=body, headers={"authorization": f"Bearer {token}"}
             )
             async with self._calls:
-                if (left := self._limited_until - time.time()) > 0:
-                    raise TransientError(f"GitHub's rate limit is reached for another {left:.0f} s")
-                response = await self._http.request(method, url, json=body, headers=headers)
+                self.budget.check(api, paced)
+                response = await self._http.send(request, stream=stream)
+                if response.status_code < 400:
+                    return response
+                await response.aread()
         except httpx2.HTTPError as error:
-            raise TransientError(f"cannot reach {self.host.rest}: {error or type(error).__name__}") from error
-        status = response.status_code
-        if status < 400:
-            return response
+            kind = TimedOut if isinstance(error, httpx2.ReadTimeout) else TransientError
+            raise kind(f"cannot reach {self.host.rest}: {str(error) or type(error).__name__}") from error
+        raise self._failure(api, response)
+
+    def _failure(self, api: str, response: httpx2.Response) -> FleetError:
+        status, words = response.status_code, _words(response)
         if status == 401:
             self._token = None
-            if not renewed and headers["authorization"] != f"Bearer {await self.token()}":
-                return await self._call(method, url, body, renewed=True)
-            raise FleetError(
-                f"{self.host.name} refused the token ({_words(response)}).\n"
+            # Transient: an expired token stops no agent, and the next call looks for a new one.
+            return TransientError(
+                f"{self.host.name} refused the token ({words}).\n"
                 "Log in again, or export a valid GH_TOKEN and run `fleetctl daemon restart`."
             )
-        if status == 429 or (status == 403 and "rate limit" in response.text):
-            raise self._limited(response)
-        raise (TransientError if status >= 500 else Refused)(f"GitHub answered {status}: {_words(response)}")
-
-    def _limited(self, response: httpx2.Response) -> TransientError:
-        headers, now = response.headers, time.time()
-        if headers.get("retry-after", "").isdigit():
-            wait = float(headers["retry-after"])
-        elif headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdigit():
-            wait = max(1.0, float(headers["x-ratelimit-reset"]) - now)
-        else:
-            wait = min(60.0 * 2**self._limits_in_a_row, 3600.0)
-        self._limits_in_a_row += 1
-        self._limited_until = now + wait
-        return TransientError(f"GitHub's rate limit is reached for another {wait:.0f} s")
+        if status == 429 or (status == 403 and "rate limit" in words):
+            return self.budget.limited(api, response.headers)
+        kind = TimedOut if status in (502, 504) else TransientError if status >= 500 else Refused
+        return kind(f"GitHub answered {status}: {words}")
 
 
 def _decode(response: httpx2.Response, kind: Any) -> Any:

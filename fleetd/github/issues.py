@@ -1,111 +1,113 @@
-"""Read an issue, and tell whose words may be put in front of an agent."""
+"""Read issues: one in full, or a repository's open ones."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator
 from typing import Any
-from urllib.parse import quote
 
-import anyio
-from msgspec import Struct
-
+from fleetd.core import backlog
 from fleetd.core.agent import Issue
-from fleetd.github.client import Client, Refused
+from fleetd.core.snapshot import Brief
+from fleetd.github.client import Client
+from fleetd.github.people import People
 from fleetd.protocol.errors import FleetError
 
-TRUST_LASTS = 60.0
+MAX_OPEN_ISSUES = 20_000
 
 
-class Brief(Struct, frozen=True, kw_only=True):
-    """An issue with its text, and its repository's default branch, as of now."""
-
-    issue: Issue
-    url: str
-    body: str
-    comments: list[tuple[str, str]]  # the trusted ones: login and text
-    withheld: int
-    default_branch: str
-    tip: str
+class NotFound(FleetError):
+    pass
 
 
-class Issues:
-    def __init__(self, client: Client, bots: Callable[[], tuple[str, ...]]) -> None:
-        self._client = client
-        self._bots = bots
-        self._writers: dict[tuple[str, str], tuple[float, bool]] = {}
-        self._asking = anyio.Lock(fast_acquire=True)
-
-    async def read(self, repo: str, number: int) -> Brief:
-        repository, issue = await self._page(repo, number, None)
-        repo, page = repository["nameWithOwner"], issue["comments"]
-        said = page["nodes"]
-        while page["pageInfo"]["hasNextPage"]:
-            page = (await self._page(repo, number, page["pageInfo"]["endCursor"]))[1]["comments"]
-            said += page["nodes"]
-        said = [comment for comment in said if not comment["isMinimized"]]
-        trusted = [comment for comment in said if await self.trusts(repo, comment)]
-        return Brief(
-            issue=Issue(
-                id=issue["id"],
-                repo=repo,
-                repo_url=repository["url"],
-                number=number,
-                title=issue["title"],
-                # An app's token has no viewerPermission.
-                can_push=repository["viewerPermission"] not in ("READ", "TRIAGE"),
-                trusted=await self.trusts(repo, issue),
-                closed=issue["state"] == "CLOSED",
-            ),
-            url=issue["url"],
-            body=issue["body"],
-            comments=[(comment["author"]["login"], comment["body"]) for comment in trusted],
-            withheld=len(said) - len(trusted),
-            default_branch=repository["defaultBranchRef"]["name"],
-            tip=repository["defaultBranchRef"]["target"]["oid"],
-        )
-
-    async def _page(self, repo: str, number: int, after: str | None) -> tuple[Any, Any]:
-        owner, name = repo.split("/")
-        answer = await self._client.query("issue", owner=owner, name=name, number=number, after=after)
-        if any(fault.type == "NOT_FOUND" for fault in answer.errors):
-            if answer.data["repository"]:
-                raise FleetError(f"{repo} has no issue #{number}")
-            raise FleetError(
-                f"{self._client.host.name} has no repository {repo}, or the token cannot read it"
-            )
-        repository = answer.whole()["repository"]
-        if repository["issueOrPullRequest"]["__typename"] != "Issue":
-            raise FleetError(f"{repo}#{number} is a pull request, not an issue")
-        if repository["isArchived"]:
-            raise FleetError(f"{repo} is archived, so it takes no pull request")
-        if not repository["defaultBranchRef"]:
-            raise FleetError(f"{repo} is empty.\nPush a first commit for the agent to start from.")
-        return repository, repository["issueOrPullRequest"]
-
-    async def trusts(self, repo: str, words: Any) -> bool:
-        """The operator, a listed bot, or someone with write access, which only OWNER implies."""
-        author = words["author"]
-        if not author:
-            return False
-        if words["viewerDidAuthor"] or words["authorAssociation"] == "OWNER":
-            return True
-        if author["__typename"] == "Bot":
-            return _bot_name(author["login"]) in map(_bot_name, self._bots())
-        return await self._can_write(repo, author["login"])
-
-    async def _can_write(self, repo: str, login: str) -> bool:
-        async with self._asking:
-            now = anyio.current_time()
-            self._writers = {key: known for key, known in self._writers.items() if known[0] > now}
-            if (repo, login) not in self._writers:
-                try:
-                    access = await self._client.get(f"/repos/{repo}/collaborators/{quote(login)}/permission")
-                except Refused:  # only those with push access may ask
-                    access = {}
-                self._writers[repo, login] = (
-                    now + TRUST_LASTS,
-                    access.get("permission") in ("admin", "write"),
-                )
-            return self._writers[repo, login][1]
+async def in_repo(client: Client, query: str, repo: str, paced: bool = False, **variables: object) -> Any:
+    """The whole answer to a query on one repository."""
+    owner, name = repo.split("/")
+    answer = await client.query(query, paced=paced, owner=owner, name=name, **variables)
+    for fault in answer.errors:
+        if fault.type == "NOT_FOUND" and fault.path == ["repository"]:
+            raise NotFound(f"{client.host.name} has no repository {repo}, or the token cannot read it")
+        if fault.type == "NOT_FOUND" and len(fault.path or ()) == 2:
+            raise NotFound(f"{repo} has no issue #{variables.get('number')}")
+    return answer.whole()
 
 
-def _bot_name(login: str) -> str:
-    return login.lower().removesuffix("[bot]")
+def named(issue: Any, field: str, only_open: bool = False) -> list[tuple[str, int]]:
+    """The issues in a field that an older server may lack."""
+    found = issue.get(field) or {"nodes": []}
+    nodes = [
+        node for node in found.get("nodes", [found]) if node and (node["state"] == "OPEN" or not only_open)
+    ]
+    return [(node["repository"]["nameWithOwner"], node["number"]) for node in nodes]
+
+
+def depends_on(issue: Any, repo: str) -> list[tuple[str, int]]:
+    """Less the linked blockers that are known to be closed."""
+    closed = set(named(issue, "blockedBy")) - set(linked := named(issue, "blockedBy", only_open=True))
+    found = [*linked, *backlog.declared_blockers(issue["body"], repo)]
+    return [key for key in dict.fromkeys(found) if key not in closed]
+
+
+async def read_issue(client: Client, people: People, repo: str, number: int, paced: bool = False) -> Brief:
+    data = await in_repo(client, "issue", repo, paced, number=number)
+    repository, issue = data["repository"], data["repository"]["issueOrPullRequest"]
+    if issue["__typename"] != "Issue":
+        raise FleetError(f"{repo}#{number} is a pull request, not an issue")
+    if repository["isArchived"]:
+        raise FleetError(f"{repo} is archived, so it takes no pull request")
+    if not repository["defaultBranchRef"]:
+        raise FleetError(f"{repo} is empty.\nPush a first commit for the agent to start from.")
+    repo, page = repository["nameWithOwner"], issue["comments"]
+    said = page["nodes"]
+    while page["pageInfo"]["hasNextPage"]:
+        more = await in_repo(client, "issue", repo, paced, number=number, after=page["pageInfo"]["endCursor"])
+        page = more["repository"]["issueOrPullRequest"]["comments"]
+        said += page["nodes"]
+    links = [
+        *(n for name, n in named(issue, "parent") if name == repo),
+        *backlog.linked_issues(issue["body"], repo),
+    ]
+    others = [
+        user["login"] for user in issue["assignees"]["nodes"] if user["login"] != data["viewer"]["login"]
+    ]
+    fixes = issue.get("closedByPullRequestsReferences", {}).get("nodes", ())
+    prs = [pr for pr in fixes if pr and pr["state"] == "OPEN"]
+    return Brief(
+        issue=Issue(
+            id=issue["id"],
+            repo=repo,
+            repo_url=repository["url"],
+            number=number,
+            title=issue["title"],
+            # An app's token has no viewerPermission.
+            can_push=repository["viewerPermission"] not in ("READ", "TRIAGE"),
+            trusted=await people.wrote_trusted(repo, issue),
+            closed=issue["state"] == "CLOSED",
+            links=tuple(link for link in dict.fromkeys(links) if link != number)[: backlog.MAX_LINKS],
+        ),
+        url=issue["url"],
+        body=issue["body"],
+        remarks=[await people.remark(repo, node, "on the issue") for node in said],
+        default_branch=repository["defaultBranchRef"]["name"],
+        tip=repository["defaultBranchRef"]["target"]["oid"],
+        pr_template=next((template["body"] for template in repository["pullRequestTemplates"] or ()), None),
+        is_parent=bool(named(issue, "subIssues")),
+        children=named(issue, "subIssues", only_open=True),
+        depends_on=depends_on(issue, repo),
+        rivals=[
+            *(f"is assigned to @{login}" for login in others),
+            *(f"already has an open pull request, #{pr['number']}" for pr in prs),
+        ],
+    )
+
+
+async def open_issues(
+    client: Client, query: str, repo: str, paced: bool = False, **variables: object
+) -> AsyncIterator[Any]:
+    """The nodes of a query's `repository.issues`, page after page."""
+    after = None
+    for _ in range(MAX_OPEN_ISSUES // 100):
+        page = (await in_repo(client, query, repo, paced, after=after, **variables))["repository"]["issues"]
+        for node in page["nodes"]:
+            yield node
+        if not page["pageInfo"]["hasNextPage"]:
+            return
+        after = page["pageInfo"]["endCursor"]
+    raise FleetError(f"{repo} has over {MAX_OPEN_ISSUES} open issues, which is the limit")

@@ -2,13 +2,27 @@
 
 from typing import Any
 
-from fleetd.core.agent import Change, Pr
-from fleetd.github.client import Client
+from fleetd.config.settings import RepoSettings
+from fleetd.core.agent import Change, Comment, Pr
+from fleetd.github.client import Client, Refused
+from fleetd.github.people import MARKER
 
 
 def as_pr(node: Any) -> Pr:
+    """Any query's pull request. What it did not ask for is unknown."""
+    gates = {"CONFLICTING": "DIRTY", "MERGEABLE": node.get("mergeStateStatus")}
     return Pr(
-        node["id"], node["number"], node["url"], node["state"].lower(), node["isDraft"], node["headRefOid"]
+        *(
+            node["id"],
+            node["number"],
+            node["url"],
+            node["state"].lower(),
+            node["isDraft"],
+            node["headRefOid"],
+        ),
+        gate=gates.get(node.get("mergeable")) or "UNKNOWN",
+        decision=node.get("reviewDecision"),
+        queued=bool(node.get("mergeQueueEntry")),
     )
 
 
@@ -36,12 +50,44 @@ async def open_pr(client: Client, repo: str, change: Change, title: str, body: s
     return Pr(made["node_id"], made["number"], made["html_url"], "open", made["draft"], made["head"]["sha"])
 
 
-async def comment(client: Client, repo: str, pr: Pr, text: str, key: str) -> None:
-    marker = f"<!-- fleetd:{key} -->"
-    earlier = (await client.query("pr_comments", id=pr.id)).whole()["node"]["comments"]["nodes"]
-    if not any(marker in said["body"] for said in earlier):
-        body = f"{text.strip()}\n\n<sub>Automated: written by a coding agent.</sub>\n{marker}"
-        await client.post(f"/repos/{repo}/issues/{pr.number}/comments", body=body)
+async def comment(client: Client, repo: str, pr: Pr, said: Comment, key: str) -> str:
+    """Returns a line for the timeline."""
+    marker = f"{MARKER}{key} -->"
+    node = (await client.query("last_comments", id=said.thread or pr.id)).whole()["node"]
+    if any(marker in earlier["body"] for earlier in (node.get("replies") or node["comments"])["nodes"]):
+        return f"commented on #{pr.number}"
+    body = f"{said.text.strip()}\n\n<sub>Automated: written by a coding agent.</sub>\n{marker}"
+    if said.thread:
+        async with client.writing():
+            made = await client.mutate("reply", thread=said.thread, body=body)
+        if made["addPullRequestReviewThreadReply"]["comment"]["state"] == "PENDING":
+            return f"its reply went into your pending review of #{pr.number}, and shows once you submit that"
+        return f"replied in a thread of #{pr.number}"
+    await client.post(f"/repos/{repo}/issues/{pr.number}/comments", body=body)
+    return f"commented on #{pr.number}"
+
+
+async def decorate(client: Client, repo: str, pr: Pr, settings: RepoSettings) -> list[str]:
+    """Both calls can be repeated. Returns what GitHub refused."""
+    # GitHub refuses the whole request if it names the author, as a team's shared config may.
+    login = (await client.query("viewer")).whole()["viewer"]["login"] if settings.reviewers else ""
+    names = [name.removeprefix("@") for name in settings.reviewers]
+    people = {
+        "reviewers": [name for name in names if "/" not in name and name.lower() != login.lower()],
+        "team_reviewers": [name.partition("/")[2] for name in names if "/" in name],
+    }
+    refusals = []
+    calls = {
+        f"issues/{pr.number}/labels": {"labels": list(settings.pr_labels)},
+        f"pulls/{pr.number}/requested_reviewers": people,
+    }
+    for path, body in calls.items():
+        try:
+            if any(body.values()):
+                await client.post(f"/repos/{repo}/{path}", **body)
+        except Refused as error:
+            refusals.append(f"could not set {next(iter(body))}: {error}")
+    return refusals
 
 
 async def fork(client: Client, repo: str) -> str:

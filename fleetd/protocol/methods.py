@@ -8,6 +8,7 @@ from fleetd.protocol import types
 from fleetd.protocol.events import AnyEvent
 
 MAX_REQUEST_BYTES = 8 * 1024 * 1024
+MAX_LAUNCHES = 2000
 
 Count = Annotated[int, Meta(ge=0, lt=2**63 - 1)]
 
@@ -30,10 +31,32 @@ class Params(Struct, forbid_unknown_fields=True, omit_defaults=True):
     pass
 
 
-class LaunchParams(Params):
-    ref: str
+class LaunchOptions(Params, kw_only=True):
     profile: str | None = None
     cwd: str | None = None
+    auto_merge: bool | None = None
+    ignore_blockers: bool = False
+
+
+class LaunchParams(LaunchOptions):
+    ref: str
+
+
+class LaunchAllParams(LaunchOptions):
+    refs: Annotated[tuple[str, ...], Meta(max_length=MAX_LAUNCHES)]
+    label: str | None = None
+    dry_run: bool = False
+
+
+class SummaryParams(Params):
+    since: float
+
+
+class IssuesParams(Params):
+    repo: str | None = None
+    cwd: str | None = None
+    search: str = ""
+    labels: tuple[str, ...] = ()
 
 
 class ListParams(Params):
@@ -45,8 +68,22 @@ class AgentParams(Params):
 
 
 class MessageParams(AgentParams):
-    text: str
+    text: str = ""
     interrupt: bool = False
+    template: str | None = None
+
+
+class ForwardParams(AgentParams):
+    comments: tuple[int, ...] = ()
+    dismiss: bool = False
+
+
+class HoldParams(AgentParams):
+    release: bool = False
+
+
+class MergeParams(AgentParams):
+    auto: bool | None = None
 
 
 class ReplyParams(AgentParams):
@@ -108,7 +145,15 @@ AGENT_LAUNCH = Method(
     types.AgentView,
     "Check an issue and queue an agent for it, or return the live agent that it has. If `cwd` is in a "
     "checkout of the repository, that checkout is registered and `ref` may be a bare number. Launches "
-    "are queued in the order in which they arrive.",
+    "are queued in the order in which they arrive. For a parent, it launches the open sub-issues and returns "
+    "the first.",
+)
+AGENT_LAUNCH_ALL = Method(
+    "agent.launch_all",
+    LaunchAllParams,
+    list[types.Launched],
+    "Launch several issues, with a result for each. With `label`, `refs` are repositories, and their open "
+    "issues with that label are launched. `dry_run` stores nothing.",
 )
 AGENT_LIST = Method(
     "agent.list",
@@ -122,7 +167,8 @@ AGENT_MESSAGE = Method(
     MessageParams,
     types.MessageView,
     "Store a message and deliver it, waking the agent if need be. It answers a question that the agent "
-    "has asked. `interrupt` ends the current turn first.",
+    "has asked. `interrupt` ends the current turn first. `template` names a canned message, which goes "
+    "before `text`.",
 )
 AGENT_REPLY = Method(
     "agent.reply",
@@ -162,6 +208,39 @@ AGENT_RESTART = Method(
     RestartParams,
     types.AgentView,
     "Queue a new run in the same worktree, with the same conversation unless `fresh`.",
+)
+AGENT_MERGE = Method(
+    "agent.merge",
+    MergeParams,
+    types.AgentView,
+    "Merge the pull request now, or put it in the merge queue; or fail, saying what is in the way. `auto` "
+    "instead turns merging it when it is ready on or off.",
+)
+AGENT_HOLD = Method(
+    "agent.hold",
+    HoldParams,
+    types.AgentView,
+    "Leave the pull request to a person: no waking on news, no push and no merge, until `release`.",
+)
+AGENT_FORWARD = Method(
+    "agent.forward",
+    ForwardParams,
+    types.AgentView,
+    "Pass on the agent's withheld `comments`, by number, or all of them. `dismiss` drops them instead.",
+)
+AGENT_BUMP = Method("agent.bump", AgentParams, types.AgentView, "Move a queued agent to the front.")
+AGENT_SUMMARY = Method(
+    "agent.summary",
+    SummaryParams,
+    types.Summary,
+    "Sum up the time `since` a moment, in seconds since the epoch.",
+)
+ISSUE_LIST = Method(
+    "issue.list",
+    IssuesParams,
+    list[types.IssueView],
+    "A repository's open issues, each before its sub-issues. An issue matches if it has all `labels`, and "
+    "every word of `search` in its title or body. Without `repo`, it is that of the checkout at `cwd`.",
 )
 AGENT_DIFF = Method(
     "agent.diff",

@@ -39,11 +39,20 @@ class PrView(Struct):
 
 
 class Ask(Struct):
-    """What waits for the operator. `approve` and `deny` answer a permission or a push, `message` the rest."""
+    """What waits for the operator. `message` answers a question, `approve` and `deny` the rest."""
 
-    kind: Literal["permission", "push", "question"]
+    kind: Literal["permission", "push", "launch", "question"]
     text: str
     rule: str | None = None
+
+
+class CommentView(Struct, frozen=True):
+    """A comment that was not passed to the agent, and that `agent.forward` can pass on."""
+
+    number: int
+    author: str
+    text: str
+    url: str
 
 
 class AgentView(Struct):
@@ -64,6 +73,10 @@ class AgentView(Struct):
     tokens: Tokens
     pr: PrView | None
     ask: Ask | None
+    auto_merge: bool
+    held: bool
+    blocked_by: list[str]
+    comments: list[CommentView]
     profile: str
     trusted: bool
     ports: tuple[int, int] | None
@@ -73,6 +86,46 @@ class AgentView(Struct):
     created_at: float
     changed_at: float
     cleaned: bool
+
+
+class Launched(Struct):
+    """One issue of a launch. It has an `agent`, or an `error`, or is `skipped`. A dry run adds `prompt`."""
+
+    ref: str
+    agent: AgentView | None = None
+    error: str | None = None
+    code: int | None = None
+    skipped: str | None = None
+    prompt: str | None = None
+
+
+class IssueView(Struct):
+    """An open issue. One that does not `match` is there for its sub-issues."""
+
+    number: int
+    title: str
+    url: str
+    labels: list[str]
+    parent: int | None
+    depth: int
+    match: bool
+    blocked_by: list[str]
+    agent: str | None
+    state: State | None
+
+
+class Summary(Struct):
+    """What happened since a time, and what was spent since. `waiting` and `working` are as of now."""
+
+    since: float
+    merged: list[AgentView]
+    reported: list[AgentView]
+    failed: list[AgentView]
+    stopped: list[AgentView]
+    waiting: list[AgentView]
+    working: int
+    open_prs: int
+    cost_usd: float
 
 
 class MessageView(Struct):
@@ -121,6 +174,16 @@ class RepoView(Struct):
     rules: list[str]
 
 
+class GitHubHealth(Struct):
+    """The poller. `points` were spent in the last hour, of a `budget` that is null if GitHub has no limit."""
+
+    polled_at: float | None
+    prs: int
+    batch: int
+    points: int
+    budget: int | None
+
+
 class DaemonStatus(Struct):
     """`problems` are for the operator to read: a refused config edit, or GitHub out of reach."""
 
@@ -136,6 +199,7 @@ class DaemonStatus(Struct):
     seq: int
     config_error: str | None
     problems: list[str]
+    github: GitHubHealth
 
 
 class Subscription(Struct):

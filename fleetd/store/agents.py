@@ -42,6 +42,18 @@ def _load(db: Database, where: str, *values: object) -> list[Agent]:
     ]
 
 
+def load_cleaned_since(db: Database, time: float) -> list[Agent]:
+    return _load(db, "cleaned AND changed_at >= ?", time)
+
+
+def load_of_issue(db: Database, issue: str) -> list[Agent]:
+    return _load(db, "issue = ?", issue)
+
+
+def exist_for(db: Database, issue: str) -> bool:
+    return db.sql.execute("SELECT 1 FROM agents WHERE issue = ?", (issue,)).fetchone() is not None
+
+
 def next_id(db: Database) -> int:
     return int(db.sql.execute("SELECT coalesce(max(id), 0) + 1 FROM agents").fetchone()[0])
 
@@ -55,9 +67,9 @@ def save(db: Database, agent: Agent, before: Agent | None) -> None:
         )
     doc = json.encode(replace(agent, change=_ELSEWHERE, outbox=()))
     db.sql.execute(
-        "INSERT INTO agents VALUES (?1, ?2, ?3, ?4, ?5) "
-        "ON CONFLICT (id) DO UPDATE SET cleaned = ?3, change = ?4, doc = ?5",
-        (agent.id, agent.name, agent.cleaned, agent.change.key, doc),
+        "INSERT INTO agents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) "
+        "ON CONFLICT (id) DO UPDATE SET cleaned = ?3, change = ?4, doc = ?5, changed_at = ?7",
+        (agent.id, agent.name, agent.cleaned, agent.change.key, doc, agent.issue.id, agent.changed_at),
     )
     stored = {row.id: row for row in before.outbox} if before else {}
     for row in agent.outbox:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fleetd.protocol.errors import FleetError, nearest
+from fleetd.protocol.errors import Code, FleetError, nearest
 from fleetd.protocol.refs import parse_repo
 from fleetd.protocol.types import RepoView
 from fleetd.store import repos
@@ -13,13 +13,10 @@ from fleetd.workspace.checkout import find_checkout
 _PREFERRED = ("upstream", "origin")
 
 
-async def look_around(services: Services, directory: Path) -> tuple[Path | None, list[str]]:
+async def look_around(services: Services, cwd: str | None) -> tuple[Path | None, list[str]]:
     """The operator's checkout that holds a directory, and its remotes on our GitHub, the likeliest first."""
-    if (
-        not directory.is_absolute()
-        or not directory.is_dir()
-        or directory.is_relative_to(services.places.data)
-    ):
+    directory = Path(cwd or "")
+    if not (directory.is_absolute() and directory.is_dir()) or directory.is_relative_to(services.places.data):
         return None, []
     if not (checkout := await find_checkout(services.git, directory)):
         return None, []
@@ -48,7 +45,7 @@ def known_repo(services: Services, text: str) -> str:
 
 
 async def register(services: Services, directory: str, repo: str | None) -> str:
-    path, remotes = await look_around(services, Path(directory))
+    path, remotes = await look_around(services, directory)
     if not path:
         raise FleetError(f"{directory} is not in a git checkout of yours")
     if not (repo or remotes):
@@ -64,3 +61,27 @@ def repo_view(services: Services, name: str) -> RepoView:
     checkout = repos.checkout(services.db, name)
     agents = sum(agent.issue.repo.lower() == name.lower() for agent in services.ledger.agents.values())
     return RepoView(name, str(checkout) if checkout else None, agents, repos.rules(services.db, name))
+
+
+def resolve_repo(services: Services, text: str, host: str | None, remotes: list[str]) -> str:
+    """`text` is `org/repo`, the name alone of a known repository, or empty for that of the checkout."""
+    if host not in (None, ours := services.github.host.name):
+        raise FleetError(
+            f"that is on {host}, but the daemon talks to {ours}.\nSet github.api_url to change that."
+        )
+    if "/" in text or (not text and remotes):
+        return text or remotes[0]
+    known = {repo.lower(): repo for repo in (*remotes, *known_repos(services))}
+    fits = [repo for key, repo in known.items() if key.partition("/")[2] == text.lower()]
+    if len(fits) != 1:
+        why = f"could be {' or '.join(fits)}" if fits else "does not say which repository is meant"
+        raise FleetError(
+            f"that {why}.\nWrite it with org/repo, or run this inside a checkout.", Code.INVALID_PARAMS
+        )
+    return fits[0]
+
+
+def named_repo(services: Services, text: str, remotes: list[str]) -> str:
+    if ref := parse_repo(text):
+        return resolve_repo(services, ref.name, ref.host, remotes)
+    return resolve_repo(services, repo_name(text) if "/" in text else text.strip(), None, remotes)

@@ -35,7 +35,7 @@ async def clean(services: Services, id: int, dry_run: bool, force: bool) -> Clea
             ref = await services.workspace(agent).snapshot()
             result.snapshot = f"{ref} in {services.mirror(agent).path}"
         with ledger.edit(id) as draft:
-            if operator.is_live(draft.agent) or draft.agent.runs != agent.runs:
+            if draft.agent.live or draft.agent.runs != agent.runs:
                 raise FleetError("it was restarted meanwhile")
             draft.agent.removal = None if draft.agent.cleaned else "forced" if force else "asked"
             draft.agent.removal_error = None

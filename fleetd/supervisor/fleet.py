@@ -9,10 +9,12 @@ from anyio.abc import TaskGroup
 
 from fleetd.core.agent import Agent
 from fleetd.process.tree import end_marked
+from fleetd.supervisor.intake import Intake
 from fleetd.supervisor.launching import Launcher
 from fleetd.supervisor.owner import Owner
 from fleetd.supervisor.poller import Poller
-from fleetd.supervisor.scheduler import Scheduler, backoff
+from fleetd.supervisor.retry import Retry
+from fleetd.supervisor.scheduler import Scheduler
 from fleetd.supervisor.services import GIT_MARKER, Services
 
 log = logging.getLogger(__name__)
@@ -27,7 +29,8 @@ class Fleet:
         self._tasks = tasks
         self._owners: dict[int, Owner] = {}
         self._scheduler = Scheduler(services, self._poke)
-        self._poller = Poller(services)
+        self.poller = Poller(services)
+        self._intake = Intake(services, self.launcher)
 
     async def start(self) -> None:
         services = self.services
@@ -40,14 +43,16 @@ class Fleet:
         for name, job in (
             ("config", services.settings.run),
             ("queue", self._scheduler.run),
-            ("poller", self._poller.run),
+            ("poller", self.poller.run),
+            ("intake", self._intake.run),
         ):
             self._tasks.start_soon(self._keep_running, name, job)
         self._look_at_all()
 
     def _look_at_all(self) -> None:
         self._scheduler.bell.ring()
-        self._poller.bell.ring()
+        self.poller.bell.ring()
+        self._intake.bell.ring()
         for id in self.services.ledger.agents:
             self._poke(id)
 
@@ -68,16 +73,24 @@ class Fleet:
         del self._owners[id]
 
     async def _keep_running(self, name: str, job: Callable[[], Awaitable[None]]) -> None:
-        failures = 0
+        retry = Retry()
         while True:
             try:
                 await job()
             except Exception as error:
                 log.exception("the %s task failed", name)
-                self.services.problems[name] = f"the {name} task failed, and will start again: {error!r}"
-                await anyio.sleep(backoff(failures := failures + 1))
-                del self.services.problems[name]
+                self.services.report(name, f"the {name} task failed, and will start again: {error!r}")
+                await anyio.sleep(retry.failed())
+                self.services.report(name, None)
 
 
 def _to_scheduler(agent: Agent) -> object:
-    return agent.state == "queued", agent.holds_slot, agent.ending is None
+    return (
+        agent.state == "queued",
+        agent.holds_slot,
+        agent.ending is None,
+        agent.live,
+        agent.change.open,
+        agent.blockers,
+        agent.rank,
+    )

@@ -1,22 +1,21 @@
-"""Check a launch, and store it."""
+"""Store launches, in the order in which they came."""
 
-from pathlib import Path
+from collections.abc import Sequence
 from uuid import uuid4
 
 import anyio
 
-from fleetd.core import news, operator, queue, view
+from fleetd.core import backlog, merging, news, operator, queue
 from fleetd.core.agent import Agent, Change
-from fleetd.github.issues import Brief
-from fleetd.protocol.errors import Code, FleetError
-from fleetd.protocol.methods import LaunchParams
-from fleetd.protocol.refs import IssueRef, parse_issue
+from fleetd.core.draft import Draft
+from fleetd.core.snapshot import Brief
+from fleetd.core.view import view
+from fleetd.protocol.methods import LaunchOptions
+from fleetd.protocol.types import Launched
 from fleetd.store import repos
-from fleetd.supervisor import confinement
-from fleetd.supervisor.checkouts import known_repos, look_around
+from fleetd.supervisor import briefing
+from fleetd.supervisor.preflight import Checked, Outcome, Preflight, Wish, wishes
 from fleetd.supervisor.services import Services
-from fleetd.supervisor.starting import BRIEF_LASTS
-from fleetd.workspace.checkout import read_author
 
 
 class Launcher:
@@ -24,119 +23,112 @@ class Launcher:
         self._services = services
         self._last: anyio.Event | None = None
 
-    async def launch(self, params: LaunchParams) -> Agent:
-        """Launches are checked side by side, and stored in the order in which they came."""
+    async def launch(
+        self, refs: Sequence[str], options: LaunchOptions, label: str | None = None, dry_run: bool = False
+    ) -> list[Launched]:
+        """The operator's. Checks run side by side, also with those of other calls."""
         ahead, self._last = self._last, (stored := anyio.Event())
         try:
-            return await self._launch(params, ahead)
+            wanted = await wishes(self._services, refs, label, options.cwd)
+            outcomes = await Preflight(self._services, options, paced=False).check(wanted)
+            if ahead:
+                await ahead.wait()
+            return [await self._conclude(outcome, options, dry_run) for outcome in outcomes]
         finally:
             stored.set()
 
-    async def _launch(self, params: LaunchParams, ahead: anyio.Event | None) -> Agent:
-        services, ledger = self._services, self._services.ledger
-        here, remotes = await look_around(services, Path(params.cwd)) if params.cwd else (None, [])
-        ref = self._resolve(params.ref, remotes)
-        for agent in ledger.agents.values():
-            if agent.issue.number == ref.number and view.is_for(agent, ref) and operator.is_live(agent):
-                return agent
-        brief = await services.issues.read(ref.repo, ref.number)
-        read_at, issue, config = anyio.current_time(), brief.issue, services.config
-        if issue.closed:
-            raise FleetError(f"{issue.repo}#{issue.number} is closed.\nReopen it, then launch it again.")
-        name = params.profile or config.repo(issue.repo).profile or config.default_profile
-        profile = confinement.profile_named(config, name)
-        confinement.find_program(name, profile, services.env)
-        inside = {ref.repo.lower(), issue.repo.lower()} & {remote.lower() for remote in remotes}
-        if here and inside and not services.checkout(issue.repo):
-            repos.set_checkout(services.db, issue.repo, here)
-        await read_author(services.git, services.checkout(issue.repo))
-        notes = _notes(brief, await confinement.sandbox_lack(services, profile))
-        if ahead:
-            await ahead.wait()
-        while busy := [
-            a for a in self._agents_of(brief) if a.removal or (a.ending and not operator.is_live(a))
-        ]:
-            await ledger.changed(busy[0].id)
-        services.briefs = {
-            id: read for id, read in services.briefs.items() if read[0] > read_at - BRIEF_LASTS
-        }
-        services.briefs[issue.id] = (read_at, brief)
-        if earlier := self._agents_of(brief):
-            return earlier[0] if operator.is_live(earlier[0]) else self._again(earlier[0], brief, name, notes)
-        return self._add(brief, name, notes)
+    async def take(self, wanted: Sequence[Wish]) -> list[Launched]:
+        """The daemon's own."""
+        outcomes = await Preflight(self._services, options := LaunchOptions(), paced=True).check(wanted)
+        return [await self._conclude(outcome, options, dry_run=False) for outcome in outcomes]
 
-    def _resolve(self, text: str, remotes: list[str]) -> IssueRef:
-        if not (ref := parse_issue(text)):
-            raise FleetError(
-                f"{text[:200]!r} is not an issue.\nWrite org/repo#123, or the issue's URL.",
-                Code.INVALID_PARAMS,
+    async def _conclude(self, outcome: Outcome, options: LaunchOptions, dry_run: bool) -> Launched:
+        if isinstance(outcome, Agent):
+            return _existing(self._services, self._services.ledger.get(outcome.id), options, dry_run)
+        return await self._store(outcome, options, dry_run) if isinstance(outcome, Checked) else outcome
+
+    async def _store(self, checked: Checked, options: LaunchOptions, dry_run: bool) -> Launched:
+        services, ledger, issue = self._services, self._services.ledger, checked.brief.issue
+
+        def earlier() -> Agent | None:
+            return next(
+                (a for a in ledger.agents.values() if a.issue.id == issue.id and a.state != "done"), None
             )
-        host = self._services.github.host.name
-        if ref.host not in (None, host):
-            raise FleetError(
-                f"{text} is on {ref.host}, but the daemon talks to {host}.\n"
-                "Set github.api_url to change that."
+
+        while (agent := earlier()) and (agent.removal or (agent.ending and not agent.live)):
+            await ledger.changed(agent.id)
+        if agent and agent.live:
+            return _existing(services, agent, options, dry_run)
+        if not checked.wish.named and ledger.ever_had_agent(issue.id):
+            return Launched(issue.ref, skipped="it has had an agent; name the issue to launch it again")
+        if dry_run:
+            draft = ledger.trial(agent or _new_agent(services, checked.brief, checked.profile))
+            _furnish(draft, checked, options)
+            draft.agent.ports = draft.agent.ports or queue.free_ports(ledger.agents.values(), draft.config)
+            draft.align()
+            shown = view(draft.agent, draft.config)
+            backlog.take_brief(draft, checked.brief)
+            return Launched(
+                issue.ref, shown, prompt=next((m.text for m in draft.agent.messages if m.prompt), "")
             )
-        if "/" in ref.repo:
-            return ref
-        if not ref.repo and remotes:
-            return ref._replace(repo=remotes[0])
-        known = {repo.lower(): repo for repo in (*remotes, *known_repos(self._services))}
-        fits = [repo for key, repo in known.items() if key.partition("/")[2] == ref.repo.lower()]
-        if len(fits) != 1:
-            why = f"could be in {' or '.join(fits)}" if fits else "does not say which repository it is in"
-            raise FleetError(
-                f"{text} {why}.\nWrite org/repo#{ref.number}, or launch from inside a checkout.",
-                Code.INVALID_PARAMS,
-            )
-        return ref._replace(repo=fits[0])
-
-    def _agents_of(self, brief: Brief) -> list[Agent]:
-        agents = self._services.ledger.agents.values()
-        return [agent for agent in agents if agent.issue.id == brief.issue.id and agent.state != "done"]
-
-    def _again(self, agent: Agent, brief: Brief, profile: str, notes: tuple[str, ...]) -> Agent:
-        """A failed or stopped agent goes on, so that its work and its pull request are not orphaned."""
-        with self._services.ledger.edit(agent.id) as draft:
-            operator.restart(draft, fresh=not agent.worked)
-            operator.end(draft)
-            news.see_issue(draft, closed=False)
-            kept = (f"it was {agent.state}, and goes on with the work that it has",) if agent.worked else ()
-            draft.agent.profile, draft.agent.notes = profile, notes + kept
-        return draft.agent
-
-    def _add(self, brief: Brief, profile: str, notes: tuple[str, ...]) -> Agent:
-        services, issue = self._services, brief.issue
-        names = queue.free_names(issue.repo, issue.number, services.ledger.agents.values())
-        # A directory that the database does not know of may still hold someone's work.
-        name = next(name for name in names if not (services.agents_root(issue.trusted) / name).exists())
-        key, branch = str(uuid4()), f"fleet/{name}"
-        agent = Agent(
-            id=0,
-            key=key,
-            name=name,
-            issue=issue,
-            profile=profile,
-            driver=services.config.profiles[profile].driver,
-            branch=branch,
-            root=str(services.agents_root(issue.trusted) / name),
-            worktree="",
-            change=Change(key=key, branch=branch, base=brief.default_branch),
-            notes=notes,
-        )
-        agent.worktree = str(services.workspace(agent).worktree)
-        return services.ledger.add(agent)
+        if checked.wish.checkout and not services.checkout(issue.repo):
+            repos.set_checkout(services.db, issue.repo, checked.wish.checkout)
+        briefing.remember(services, checked.brief, checked.read_at)
+        if agent:
+            # A failed or stopped agent goes on, so that its work and its pull request are not orphaned.
+            with ledger.edit(agent.id) as draft:
+                operator.restart(draft, fresh=not agent.worked)
+                operator.end(draft)
+                _furnish(draft, checked, options)
+                if agent.worked:
+                    draft.agent.notes += (f"it was {agent.state}, and goes on with the work that it has",)
+        else:
+            draft = ledger.trial(_new_agent(services, checked.brief, checked.profile))
+            _furnish(draft, checked, options)
+            ledger.add(draft)
+        return Launched(issue.ref, view(draft.agent, draft.config))
 
 
-def _notes(brief: Brief, sandbox_lack: str | None) -> tuple[str, ...]:
-    notes = []
-    if sandbox_lack:
-        notes.append(f"there is no sandbox here, so each command will ask for approval; {sandbox_lack}")
-    if not brief.issue.trusted:
-        notes.append(
-            "the issue's author is not known to have write access: no files are copied in, "
-            "and the first push waits for approval"
-        )
-    if not brief.issue.can_push:
-        notes.append(f"you cannot push to {brief.issue.repo}, so the pull request will come from your fork")
-    return tuple(notes)
+def _furnish(draft: Draft, checked: Checked, options: LaunchOptions) -> None:
+    agent = draft.agent
+    agent.profile, agent.notes, agent.intake = checked.profile, checked.notes, checked.wish.intake
+    agent.ignore_blockers = options.ignore_blockers
+    if options.auto_merge is not None:
+        agent.change.auto_merge = options.auto_merge
+    news.see_issue(draft, closed=False)
+    backlog.see_obstacles(draft, checked.brief, checked.obstacles)
+
+
+def _existing(services: Services, agent: Agent, options: LaunchOptions, dry_run: bool) -> Launched:
+    """What is asked of the new launch holds for the agent that there is."""
+    if agent.live and not dry_run:
+        with services.ledger.edit(agent.id) as draft:
+            if options.ignore_blockers:
+                draft.agent.ignore_blockers, draft.agent.blockers, draft.agent.cycle = True, (), None
+            if options.auto_merge is not None and agent.issue.trusted:
+                merging.ask(draft, options.auto_merge)
+        agent = draft.agent
+    return Launched(agent.issue.ref, view(agent, services.config))
+
+
+def _new_agent(services: Services, brief: Brief, profile: str) -> Agent:
+    issue, root = brief.issue, services.agents_root(brief.issue.trusted)
+    names = queue.free_names(issue.repo, issue.number, services.ledger.agents.values())
+    # A directory that the database does not know of may still hold someone's work.
+    name = next(name for name in names if not (root / name).exists())
+    key, settings = str(uuid4()), services.config.repo(issue.repo)
+    branch = queue.branch_name(settings.branch, name, issue)
+    agent = Agent(
+        id=0,
+        key=key,
+        name=name,
+        issue=issue,
+        profile=profile,
+        driver=services.config.profiles[profile].driver,
+        branch=branch,
+        root=str(root / name),
+        worktree="",
+        change=Change(key=key, branch=branch, base=settings.base or brief.default_branch),
+    )
+    agent.worktree = str(services.workspace(agent).worktree)
+    return agent

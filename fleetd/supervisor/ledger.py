@@ -43,11 +43,24 @@ class Ledger:
             return agent
         raise view.not_found(text, present)
 
-    def add(self, agent: Agent) -> Agent:
-        draft = Draft(agent, self._config.current, time.time())
+    def trial(self, agent: Agent) -> Draft:
+        """A draft to ask questions of. Only `add` and `edit` commit one."""
+        return Draft(agent, self._config.current, time.time())
+
+    def cleaned_since(self, time: float) -> list[Agent]:
+        return agents.load_cleaned_since(self._db, time)
+
+    def all_of_issue(self, issue: str) -> list[Agent]:
+        return agents.load_of_issue(self._db, issue)
+
+    def ever_had_agent(self, issue: str) -> bool:
+        return agents.exist_for(self._db, issue)
+
+    def add(self, draft: Draft) -> Agent:
         draft.agent.id = agents.next_id(self._db)
         draft.agent.created_at = draft.agent.changed_at = draft.now
-        draft.events.append(StateEvent(agent.state, agent.reason, agent.detail))
+        draft.align()
+        draft.events = [StateEvent(draft.agent.state, draft.agent.reason, draft.agent.detail)]
         self._commit(None, draft, durable=True)
         return draft.agent
 
@@ -55,7 +68,7 @@ class Ledger:
     def edit(self, id: int, durable: bool = True) -> Iterator[Draft]:
         """All or nothing. The block must not await: that is what keeps two edits from overlapping."""
         before = self.get(id)
-        draft = Draft(before, self._config.current, time.time())
+        draft = self.trial(before)
         yield draft
         draft.align()
         if draft.events or draft.agent != before:

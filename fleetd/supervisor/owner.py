@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 from anyio.abc import TaskGroup
 
-from fleetd.core import conversation, operator
+from fleetd.core import conversation, merging, operator
 from fleetd.core.agent import Agent, Ending
 from fleetd.core.lifecycle import Trigger
 from fleetd.core.steps import Moment, Step, next_step
@@ -14,14 +14,15 @@ from fleetd.process.run import Process
 from fleetd.process.watch import Bell
 from fleetd.protocol.errors import FleetError, TransientError
 from fleetd.protocol.types import ENDED
-from fleetd.supervisor import cleanup, publishing, starting
+from fleetd.supervisor import cleanup, looking, outbox, publishing, starting
 from fleetd.supervisor.link import Link
-from fleetd.supervisor.scheduler import Scheduler, backoff
+from fleetd.supervisor.retry import Retry
+from fleetd.supervisor.scheduler import Scheduler
 from fleetd.supervisor.services import Services
 
 log = logging.getLogger(__name__)
 
-_GIVE_WAY_TO_ENDING = (Step.START, Step.SETTLE, Step.PUBLISH)
+_GIVE_WAY_TO_ENDING = (Step.START, Step.SETTLE, Step.PUBLISH, Step.LOOK)
 
 
 class Owner:
@@ -36,8 +37,7 @@ class Owner:
         # Monotonic, so that a laptop's sleep marks nobody stuck.
         self._active_at = anyio.current_time()
         self._launch_by = self._active_at + services.config.launch_timeout.seconds
-        self._retry_at = 0.0
-        self._failures = 0
+        self._publishing, self._looking = Retry(), Retry()
         self._rows = self._agent.rows
 
     @property
@@ -61,14 +61,15 @@ class Owner:
             quiet=now - self._active_at,
             exited=bool(self._link and self._link.exited),
             slot_wanted=self._id in self._scheduler.wanted,
-            retry_in=max(0.0, self._retry_at - now),
+            retry_in=self._publishing.left(),
+            look_in=self._looking.left(),
             launch_left=self._launch_by - now,
         )
         return next_step(self._agent, self._services.config, moment)
 
     async def run(self) -> None:
         """A fault here, be it a bug or a full disk, ends no run: the owner starts over from the store."""
-        problem, crashes = f"agent {self._id}", 0
+        problem, crashes = f"agent {self._id}", Retry()
         while self.next():
             try:
                 await self._serve(problem)
@@ -76,9 +77,10 @@ class Owner:
                 log.exception("the owner of %s failed", self._agent.name)
                 while isinstance(error, ExceptionGroup):
                     error = error.exceptions[0]
-                self._services.problems[problem] = f"cannot supervise {self._agent.name}: {error!r}"
-                await anyio.sleep(backoff(crashes := crashes + 1))
-        self._services.problems.pop(problem, None)
+                self._services.report(problem, f"cannot supervise {self._agent.name}: {error!r}")
+                await anyio.sleep(crashes.failed())
+        for subject in (problem, f"look {self._id}"):
+            self._services.report(subject, None)
 
     async def _serve(self, problem: str) -> None:
         async with anyio.create_task_group() as tasks:
@@ -92,7 +94,7 @@ class Owner:
                     await self._bell.wait(due[0])
                 else:
                     await self._take(due[1], tasks)
-                self._services.problems.pop(problem, None)
+                self._services.report(problem, None)
 
     def _attach(self, tasks: TaskGroup, process: Process) -> None:
         self._link = Link(self._services, self._agent, process, self.poke)
@@ -126,7 +128,9 @@ class Owner:
                     lambda: publishing.settle(services, id, lambda: self._active_at == since)
                 )
             case Step.PUBLISH:
-                await self._retrying(lambda: publishing.perform(services, id))
+                await self._retrying(lambda: outbox.perform(services, id))
+            case Step.LOOK:
+                await self._look()
             case Step.TIME_OUT:
                 self._fail("launch_timeout", self._timed_out("the agent program gave no sign of life"))
             case _:
@@ -145,8 +149,7 @@ class Owner:
     async def _start(self, tasks: TaskGroup) -> None:
         try:
             with anyio.move_on_after(self._services.config.launch_timeout.seconds) as limit:
-                await starting.prepare(self._services, self._id, limit)
-                if not self._agent.ending:
+                if await starting.prepare(self._services, self._id, limit):
                     self._attach(tasks, await starting.spawn(self._services, self._id))
                     self._launch_by, self._active_at = limit.deadline, anyio.current_time()
                     self._scheduler.started(self._id)
@@ -168,24 +171,38 @@ class Owner:
         with self._ledger.edit(self._id) as draft:
             if draft.agent.ending:
                 operator.end(draft)
-        self._retry_at = 0.0
+        self._publishing.clear()
 
     async def _retrying(self, work: Callable[[], Awaitable[None]]) -> None:
         try:
             await work()
         except TransientError as error:
-            self._retry_at = anyio.current_time() + backoff(self._failures)
-            self._failures += 1
+            self._publishing.failed()
             with self._ledger.edit(self._id, durable=False) as draft:
                 if not draft.agent.trouble:
                     draft.note(f"will try again: {error}")
                 draft.agent.trouble = str(error)
+                merging.refuse(draft, f"no answer came, so see `fleetctl status` for the outcome: {error}")
             return
         except FleetError as error:
             self._fail("workspace", str(error))
-        self._failures = 0
+        self._publishing.clear()
         with self._ledger.edit(self._id, durable=False) as draft:
             draft.agent.trouble = None
+
+    async def _look(self) -> None:
+        """Whatever goes wrong here, the agent goes on with what it knows."""
+        subject = f"look {self._id}"
+        try:
+            await looking.look(self._services, self._id)
+        except FleetError as error:
+            self._looking.failed()
+            self._services.report(subject, f"there is news that cannot be read yet: {error}")
+            with self._ledger.edit(self._id, durable=False) as draft:
+                merging.refuse(draft, str(error))
+        else:
+            self._looking.clear()
+            self._services.report(subject, None)
 
     def _fail(self, reason: str, text: str) -> None:
         with self._ledger.edit(self._id) as draft:

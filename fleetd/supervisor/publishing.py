@@ -1,20 +1,19 @@
-"""Look at what an agent left behind, and carry out its outbox's actions on GitHub."""
+"""Look at what an agent left behind, push it, and open its pull request."""
 
 from collections.abc import Callable
 from pathlib import Path
 
 import anyio
-from msgspec.structs import replace
 
-from fleetd.core import news, rest
-from fleetd.core.agent import Agent, Comment, Need, OpenPr, Pr, Push
+from fleetd.core import news, operator, rest
+from fleetd.core.agent import Agent, Decorate, OpenPr, Pr, Push
 from fleetd.core.work import Risks, Work
 from fleetd.github import pulls
 from fleetd.protocol.errors import FleetError, TransientError
+from fleetd.supervisor import incoming
 from fleetd.supervisor.services import Services
 from fleetd.workspace.checkout import read_author
-
-_REFUSALS = {Push: "push_rejected", OpenPr: "pr_rejected", Comment: "comment_rejected"}
+from fleetd.workspace.publish import BranchMoved
 
 
 def pull_refs(agent: Agent) -> list[str]:
@@ -32,6 +31,9 @@ async def settle(services: Services, id: int, undisturbed: Callable[[], bool]) -
             with services.ledger.edit(id) as draft:
                 rest.settle_merged(draft, unpublished)
         return
+    if agent.change.moved:
+        await incoming.take_in(services, agent)
+        agent = services.ledger.get(id)
     workspace = services.workspace(agent)
     work = await workspace.inspect()
     if adopted := await _opened_by_another(services, agent, work):
@@ -39,7 +41,9 @@ async def settle(services: Services, id: int, undisturbed: Callable[[], bool]) -
             news.see_pr(draft, adopted)
         return
     pushing = rest.would_push(agent, work)
-    risks = await workspace.risks(work.tip, agent.change.published) if pushing else Risks()
+    risks = (
+        await workspace.risks(work.tip, agent.change.published, agent.change.theirs) if pushing else Risks()
+    )
     if undisturbed() and services.ledger.get(id).change.open == agent.change.open:
         with services.ledger.edit(id) as draft:
             rest.settle(draft, work, risks)
@@ -71,34 +75,7 @@ async def _opened_by_another(services: Services, agent: Agent, work: Work) -> Pr
     return pr if branch == agent.change.branch else None
 
 
-async def perform(services: Services, id: int) -> None:
-    """Do the next action. One that GitHub or git refuses waits for the operator, in their own words."""
-    agent = services.ledger.get(id)
-    action, change, repo = agent.action, agent.change, agent.issue.repo
-    assert action
-    try:
-        if isinstance(action, Push):
-            await _push(services, agent, action)
-        elif isinstance(action, OpenPr):
-            await _open(services, agent, action)
-        elif change.pr:
-            await pulls.comment(
-                services.github, repo, change.pr, action.text, agent.uuid(f"comment {action.id}")
-            )
-            with services.ledger.edit(id) as draft:
-                draft.drop(action)
-                draft.note(f"commented on #{change.pr.number}")
-        else:
-            with services.ledger.edit(id) as draft:
-                draft.drop(action)
-    except TransientError:
-        raise
-    except FleetError as error:
-        with services.ledger.edit(id) as draft:
-            draft.update(replace(action, blocked=Need(_REFUSALS[type(action)], str(error))))
-
-
-async def _push(services: Services, agent: Agent, push: Push) -> None:
+async def push(services: Services, agent: Agent, action: Push) -> None:
     change, workspace = agent.change, services.workspace(agent)
     fork = change.fork or (
         None if agent.issue.can_push else await pulls.fork(services.github, agent.issue.repo)
@@ -108,7 +85,9 @@ async def _push(services: Services, agent: Agent, push: Push) -> None:
             draft.agent.change.fork = fork
             draft.note(f"no push access, so it publishes through {fork}")
     remote = await services.remote(agent, fork)
-    sha = await workspace.sign(push.tip, await read_author(services.git, services.checkout(agent.issue.repo)))
+    sha = await workspace.sign(
+        action.tip, await read_author(services.git, services.checkout(agent.issue.repo))
+    )
     branch, lease = change.branch, change.pushed
     if not change.pushed:
         try:
@@ -116,13 +95,36 @@ async def _push(services: Services, agent: Agent, push: Push) -> None:
         except FleetError as error:
             # GitHub makes a fork in the background.
             raise TransientError(f"the fork {fork} is not ready: {error}") if fork else error from None
-    await workspace.push(remote, sha, branch, lease)
+    try:
+        await workspace.push(remote, sha, branch, lease)
+    except BranchMoved:
+        if not change.open:
+            raise
+        await _make_way(services, agent)
+        return
     with services.ledger.edit(agent.id) as draft:
-        draft.drop(push)
-        news.see_push(draft, push.tip, sha, branch)
+        draft.drop(action)
+        news.see_push(draft, action.tip, sha, branch)
+        draft.agent.change.theirs = tuple(
+            commit for commit in change.theirs if not commit.startswith(action.drops)
+        )
 
 
-async def _open(services: Services, agent: Agent, action: OpenPr) -> None:
+async def _make_way(services: Services, agent: Agent) -> None:
+    """Someone else has pushed. Their commits go into the worktree, by the agent's hand if need be."""
+    if agent.run and not agent.resting:
+        with services.ledger.edit(agent.id) as draft:
+            operator.drop_publishing(draft)  # its next rest comes back to this
+        return
+    sha, taken = await incoming.take_in(services, agent)
+    with services.ledger.edit(agent.id) as draft:
+        if taken and sha != agent.change.pushed:
+            draft.agent.settled = False
+        else:
+            news.see_moved(draft, sha)
+
+
+async def open_pr(services: Services, agent: Agent, action: OpenPr) -> None:
     title, body = rest.title_and_body(agent.change.description or agent.issue.title, agent.issue.number)
     as_draft = services.config.repo(agent.issue.repo).publish == "draft"
     # Shielded, or a stop at this moment would leave a pull request that nobody knows of.
@@ -131,3 +133,5 @@ async def _open(services: Services, agent: Agent, action: OpenPr) -> None:
         with services.ledger.edit(agent.id) as draft:
             draft.drop(action)
             news.see_pr(draft, pr)
+            if draft.settings.pr_labels or draft.settings.reviewers:
+                draft.enqueue(Decorate())

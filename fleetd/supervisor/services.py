@@ -8,9 +8,12 @@ import anyio
 
 from fleetd.config.settings import Config
 from fleetd.core.agent import Agent
+from fleetd.core.snapshot import Brief
 from fleetd.drivers import DRIVERS
 from fleetd.github.client import Client
-from fleetd.github.issues import Brief, Issues
+from fleetd.github.issues import read_issue
+from fleetd.github.obstacles import Dependencies
+from fleetd.github.people import People
 from fleetd.process.watch import FileWatcher
 from fleetd.protocol.errors import FleetError
 from fleetd.protocol.places import Places
@@ -33,7 +36,8 @@ class Services:
         self.db = Database(places.database)
         self.ledger = Ledger(self.db, self.settings)
         self.github = Client(lambda: self.config.github, env)
-        self.issues = Issues(self.github, lambda: self.config.github.trusted_bots)
+        self.people = People(self.github, lambda: self.config.github.trusted_bots)
+        self.dependencies = Dependencies(self.github)
         self.git = Git({**env, GIT_MARKER: str(places.state)})
         self.watcher = FileWatcher()
         # Output is taken in one batch at a time, so that a request never waits behind one per agent.
@@ -47,6 +51,15 @@ class Services:
     @property
     def config(self) -> Config:
         return self.settings.current
+
+    def report(self, subject: str, problem: object) -> None:
+        """Show a problem in `status`, or with nothing, stop showing it."""
+        self.problems.pop(subject, None)
+        if problem:
+            self.problems[subject] = str(problem)
+
+    async def read_issue(self, repo: str, number: int, paced: bool = False) -> Brief:
+        return await read_issue(self.github, self.people, repo, number, paced)
 
     def files(self, agent: Agent) -> Path:
         """Its runs and its logs, out of its own reach."""

@@ -3,81 +3,55 @@
 from pathlib import Path
 
 import anyio
-from msgspec.structs import replace
 
-from fleetd.core import news, queue
-from fleetd.core.agent import DAEMON, Agent, Message, Run
-from fleetd.core.draft import Draft
+from fleetd.core import backlog, queue
+from fleetd.core.agent import Agent, Run
+from fleetd.core.snapshot import Brief
 from fleetd.drivers import DRIVERS
-from fleetd.github.issues import Brief
 from fleetd.process.run import Process
 from fleetd.protocol.errors import FleetError
-from fleetd.supervisor import confinement
+from fleetd.supervisor import briefing, confinement
 from fleetd.supervisor.scripts import run_script
 from fleetd.supervisor.services import Services
 from fleetd.workspace.checkout import read_author
 
-BRIEF_LASTS = 2.0
-REFRESH_TIMEOUT = 20.0
 
-
-async def prepare(services: Services, id: int, limit: anyio.CancelScope) -> None:
-    """Do whatever is not done yet. The time that `setup` takes is added to the deadline of `limit`."""
+async def prepare(services: Services, id: int, limit: anyio.CancelScope) -> bool:
+    """Do whatever is not done yet, and say whether it may start. `setup` has a time limit of its own."""
     ledger = services.ledger
     agent = ledger.get(id)
     if agent.workspace == "none" or not agent.session:
-        brief = await _read_issue(services, agent)
+        brief = await briefing.recent_brief(services, agent)
+        obstacles = await briefing.find_obstacles(
+            services, brief, agent.intake, agent.ignore_blockers, paced=False
+        )
         with ledger.edit(id, durable=False) as draft:
-            _take_brief(draft, brief, services)
-        if (agent := draft.agent).ending:
-            return
+            if not backlog.see_obstacles(draft, brief, obstacles):
+                return False
+            draft.agent.ports = agent.ports or queue.free_ports(ledger.agents.values(), draft.config)
+            backlog.take_brief(draft, brief)
+        agent = draft.agent
     if agent.workspace == "none":
         await _make_workspace(services, agent, brief)
+        await briefing.put_linked_issues(services, agent)
+    elif Path(agent.worktree).is_dir():
+        await briefing.refresh(services, agent)
     else:
-        await _refresh(services, agent)
+        raise FleetError(f"its worktree {agent.worktree} is gone.\nRun `fleetctl cleanup {agent.name}`.")
     if (agent := ledger.get(id)).workspace == "made":
         left, limit.deadline = limit.deadline - anyio.current_time(), float("inf")
         await run_script(services, agent, "setup")
         limit.deadline = anyio.current_time() + left
         with ledger.edit(id, durable=False) as draft:
             draft.agent.workspace = "ready"
-
-
-async def _read_issue(services: Services, agent: Agent) -> Brief:
-    read_at, brief = services.briefs.pop(agent.issue.id, (0.0, None))
-    if brief and anyio.current_time() - read_at < BRIEF_LASTS:
-        return brief
-    return await services.issues.read(agent.issue.repo, agent.issue.number)
-
-
-def _take_brief(draft: Draft, brief: Brief, services: Services) -> None:
-    agent = draft.agent
-    news.see_issue(draft, brief.issue.closed)
-    trusted = agent.issue.trusted and brief.issue.trusted
-    agent.issue = replace(
-        agent.issue, title=brief.issue.title, can_push=brief.issue.can_push, trusted=trusted
-    )
-    if agent.workspace == "none":
-        agent.change.base = draft.config.repo(agent.issue.repo).base or brief.default_branch
-        agent.ports = agent.ports or queue.free_ports(services.ledger.agents.values(), draft.config)
-    if agent.session or agent.ending:
-        return
-    comments = "\n\n".join(f"## Comment by @{login}\n\n{text}" for login, text in brief.comments)
-    parts = [draft.render("prompt", url=brief.url, body=brief.body, comments=comments)]
-    extras = {"untrusted": not trusted, "inherited": agent.worked, "instructions": True}
-    parts += [draft.render(name) for name, applies in extras.items() if applies]
-    draft.drop(*(message for message in agent.messages if message.prompt))
-    draft.send(Message("\n\n".join(parts), DAEMON, prompt=True))
-    if brief.withheld:
-        draft.note(
-            f"comments left out of the prompt, since their authors have no write access: {brief.withheld}"
-        )
+    return not ledger.get(id).ending
 
 
 async def _make_workspace(services: Services, agent: Agent, brief: Brief) -> None:
     base, checkout = agent.change.base, services.checkout(agent.issue.repo)
     remote = await services.remote(agent)
-    expect = brief.tip if base == brief.default_branch else None
+    # A blocker can be merged between reading that tip and finding the blocker gone.
+    expect = brief.tip if base == brief.default_branch and not brief.depends_on else None
     start = await services.mirror(agent).fetch(remote, base, seed=checkout, expect=expect)
     copy = services.config.repo(agent.issue.repo).copy
     notes = await services.workspace(agent).create(
@@ -92,21 +66,6 @@ async def _make_workspace(services: Services, agent: Agent, brief: Brief) -> Non
         draft.agent.notes = tuple(dict.fromkeys((*draft.agent.notes, *notes)))
         for note in notes:
             draft.note(note)
-
-
-async def _refresh(services: Services, agent: Agent) -> None:
-    """A stale base is no reason to keep an agent from its work."""
-    if not Path(agent.worktree).is_dir():
-        raise FleetError(f"its worktree {agent.worktree} is gone.\nRun `fleetctl cleanup {agent.name}`.")
-    why = f"no answer within {REFRESH_TIMEOUT:g} s"
-    with anyio.move_on_after(REFRESH_TIMEOUT):
-        try:
-            await services.workspace(agent).refresh(await services.remote(agent))
-            return
-        except FleetError as error:
-            why = str(error)
-    with services.ledger.edit(agent.id, durable=False) as draft:
-        draft.note(f"origin/{agent.change.base} could not be refreshed: {why}")
 
 
 def run_directory(services: Services, agent: Agent) -> Path:

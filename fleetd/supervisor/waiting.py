@@ -14,7 +14,7 @@ from fleetd.supervisor.services import Services
 _EVENT: json.Decoder[AnyEvent] = json.Decoder(AnyEvent)
 
 
-def _events_after(services: Services, id: int, after: int) -> Iterator[AnyEvent]:
+def events_after(services: Services, id: int, after: int) -> Iterator[AnyEvent]:
     while True:
         page, after = events.page(services.db, after, id, output=False)
         if not page:
@@ -31,7 +31,7 @@ async def state(services: Services, id: int, states: Collection[State]) -> Agent
     while (agent := ledger.get(id)).state not in states and not _goes_no_further(agent):
         seq = ledger.seq
         await ledger.changed(id)
-        for event in _events_after(services, id, seq):
+        for event in events_after(services, id, seq):
             if isinstance(event, StateEvent) and event.state in states:
                 return replace(ledger.get(id), state=event.state, reason=event.reason, detail=event.text)
     return agent
@@ -40,7 +40,7 @@ async def state(services: Services, id: int, states: Collection[State]) -> Agent
 async def reply(services: Services, id: int, message: int) -> str | None:
     seq, delivered = 0, False
     while True:
-        for event in _events_after(services, id, seq):
+        for event in events_after(services, id, seq):
             seq = event.seq
             if isinstance(event, MessageEvent):
                 delivered |= (event.id, event.status) == (message, "delivered")

@@ -28,7 +28,10 @@ async def take_in(
     copies = await signed_copies(layout)
     forms = {work.tip, copies.get(work.tip, work.tip)}
     original = next((original for original, copy in copies.items() if copy == sha), sha)
-    if not await mirror.commits([original], beyond=forms):
+    rewound = pushed is not None and await mirror.is_ancestor(sha, pushed)
+    if not await mirror.commits([original], beyond=forms) and not (
+        rewound and await _has(layout, forms, pushed)
+    ):
         return sha, True
     behind = any([await mirror.is_ancestor(form, sha) for form in forms])
     if work.unfinished or not (behind or work.tip == published):
@@ -39,6 +42,11 @@ async def take_in(
         if not behind:
             await mirror.set_ref(f"{layout.refs}/replaced/{work.tip}", work.tip)
         return sha, await _move(view, work.tip, sha)
+
+
+async def _has(layout: Layout, forms: set[str], commit: str | None) -> bool:
+    """A person who rewinds the branch does not want the next push to bring that commit back."""
+    return commit is not None and not await layout.mirror.commits([commit], beyond=forms)
 
 
 async def _fetch(layout: Layout, remote: Remote, branch: str, pushed: str | None) -> str:

@@ -9,8 +9,12 @@ CREATE TABLE agents (
     name TEXT NOT NULL,
     cleaned INTEGER NOT NULL,
     change TEXT NOT NULL REFERENCES changes,
-    doc BLOB NOT NULL
+    doc BLOB NOT NULL,
+    issue TEXT NOT NULL,
+    changed_at REAL NOT NULL
 );
+CREATE INDEX agents_of_issue ON agents (issue);
+CREATE INDEX agents_cleaned_by_time ON agents (changed_at) WHERE cleaned;
 CREATE UNIQUE INDEX agents_present ON agents (name) WHERE NOT cleaned;
 CREATE INDEX agents_cleaned ON agents (name) WHERE cleaned;
 
