@@ -50,6 +50,7 @@ class Check(Struct, frozen=True, kw_only=True):
 class Snapshot(Struct, frozen=True, kw_only=True):
     pr: Pr
     checks: list[Check] | None  # None if GitHub would not tell
+    fault: str | None = None  # why it would not
     remarks: list[Remark] = []  # the issue's too
     issue_closed: bool = False
     objections: list[str] = []  # whose request for changes stands

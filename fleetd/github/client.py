@@ -21,7 +21,7 @@ CONCURRENT_CALLS = 8
 # GitHub allows 80 content-creating calls a minute. This permits a short burst, and one a second after it.
 WRITES_PER_WINDOW = WINDOW_SECONDS = 20
 TIME_OUT_POINTS = 5  # GitHub deducts extra points for one, and does not say how many
-_TRY_AGAIN = ("base branch was modified", "something went wrong")
+_FINAL = ("NOT_FOUND", "FORBIDDEN", "INSUFFICIENT_SCOPES", "UNPROCESSABLE")
 
 
 class Refused(FleetError):
@@ -48,8 +48,9 @@ class Answer(Struct):
         if not self.errors:
             return self.data
         fault = self.errors[0]
-        final = fault.type in ("NOT_FOUND", "FORBIDDEN", "INSUFFICIENT_SCOPES", "UNPROCESSABLE")
-        raise (Refused if final else TransientError)(f"GitHub: {fault.message}")
+        final = fault.type in _FINAL and "base branch was modified" not in fault.message.lower()
+        kind = Refused if final else TimedOut if "timeout" in fault.message else TransientError
+        raise kind(f"GitHub: {fault.message}")
 
 
 class Client:
@@ -101,15 +102,11 @@ class Client:
         self._lacks |= {name for name in NEWER_FIELDS if f"'{name}' doesn't exist" in words}
         if document(query, self._lacks) != text:
             return await self.query(query, paced=paced, **variables)
-        raise (TimedOut if "timeout" in words else TransientError)(f"GitHub answered with no data: {words}")
+        answer.whole()
+        raise TransientError("GitHub answered with no data")
 
     async def mutate(self, mutation: str, /, **variables: object) -> Any:
-        answer = await self.query(mutation, paced=False, **variables)
-        if answer.errors and not any(word in answer.errors[0].message.lower() for word in _TRY_AGAIN):
-            raise Refused(f"GitHub: {answer.errors[0].message}")
-        if answer.errors:
-            raise TransientError(f"GitHub: {answer.errors[0].message}")
-        return answer.data
+        return (await self.query(mutation, paced=False, **variables)).whole()
 
     async def get(self, path: str) -> Any:
         return _decode(await self._call("GET", self.host.rest + path), Any)

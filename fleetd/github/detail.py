@@ -19,14 +19,15 @@ _REVIEWS = {"CHANGES_REQUESTED": "requests changes", "APPROVED": "approves, and 
 
 async def read_pr(client: Client, people: People, agent: Agent) -> Snapshot:
     assert agent.change.pr
-    data, lists, checks_known = await _pages(client, agent.change.pr.id, agent.issue.id)
-    node, found = data["pr"], latest_checks(lists["checks"]) if checks_known else None
+    data, lists, fault = await _pages(client, agent.change.pr.id, agent.issue.id)
+    node, found = data["pr"], None if fault else latest_checks(lists["checks"])
     states = Counter(check.state for check in found or ())
-    ci, progress = checks.verdict(states) if checks_known else ("pending", (0, 0))
+    ci, progress = (agent.change.pr.ci, agent.change.pr.checks) if fault else checks.verdict(states)
     verdicts = node["latestOpinionatedReviews"]["nodes"]
     return Snapshot(
         pr=replace(as_pr(node), ci=ci, checks=progress),
         checks=found,
+        fault=fault,
         remarks=await _remarks(people, agent, lists),
         issue_closed=not data["issue"] or data["issue"]["state"] == "CLOSED",
         objections=[
@@ -38,16 +39,16 @@ async def read_pr(client: Client, people: People, agent: Agent) -> Snapshot:
     )
 
 
-async def _pages(client: Client, pr: str, issue: str) -> tuple[Any, dict[str, list[Any]], bool]:
+async def _pages(client: Client, pr: str, issue: str) -> tuple[Any, dict[str, list[Any]], str | None]:
     """Every list is paged to its end at once. One that has ended gives empty pages."""
     lists: dict[str, list[Any]] = {name: [] for name in ("checks", "reviews", "threads", "comments", "notes")}
     cursors: dict[str, str] = {}
-    heads, checks_known, more = set[str](), True, True
+    heads, fault, more = set[str](), None, True
     while more:
         answer = await client.query("detail", paced=not heads, pr=pr, issue=issue, **cursors)
         # A fine-grained token may not read checks, and an issue can be deleted. The rest still stands.
         others = [f for f in answer.errors if "statusCheckRollup" not in (f.path or ())]
-        checks_known &= len(others) == len(answer.errors)
+        fault = fault or next((f.message for f in answer.errors if f not in others), None)
         data = Answer(
             answer.data, [f for f in others if (f.type, f.path) != ("NOT_FOUND", ["issue"])]
         ).whole()
@@ -67,7 +68,7 @@ async def _pages(client: Client, pr: str, issue: str) -> tuple[Any, dict[str, li
                 cursors[name], more = page["pageInfo"]["endCursor"], more or page["pageInfo"]["hasNextPage"]
     if len(heads) > 1:
         raise TransientError("the pull request got a new commit while it was being read")
-    return data, lists, checks_known
+    return data, lists, fault
 
 
 def latest_checks(nodes: list[Any]) -> list[Check]:

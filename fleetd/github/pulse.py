@@ -1,7 +1,9 @@
 """Take the pulse of many issues and pull requests in one call."""
 
+import time
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
@@ -52,5 +54,7 @@ def _pr_pulse(node: Any, whole: bool) -> PrPulse:
     ci, (done, total) = checks.verdict(states) if whole else ("pending", (0, 0))
     # Past a failure, the counts cannot tell what is superseded, so the details must: but not for every step.
     red = (sum(states[state] for state in checks.FAILED), done == total, total) if ci == "failing" else None
-    mark = repr((node["updatedAt"], node["totalCommentsCount"], red, whole))
+    # `updatedAt` is in whole seconds, so a change can hide behind one that is still this second's.
+    unripe = abs(time.time() - datetime.fromisoformat(node["updatedAt"]).timestamp()) < 2
+    mark = repr((node["updatedAt"], unripe, node["totalCommentsCount"], red, whole))
     return PrPulse(replace(as_pr(node), ci=ci, checks=(done, total)), whole and not red, mark)

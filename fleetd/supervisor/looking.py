@@ -50,6 +50,10 @@ async def _at_issue(services: Services, agent: Agent) -> None:
 async def _at_pr(services: Services, agent: Agent) -> None:
     ledger = services.ledger
     snapshot = await read_pr(services.github, services.people, agent)
+    repo = agent.issue.repo
+    services.report(
+        f"checks {repo}", snapshot.fault and f"cannot read the checks of {repo}: {snapshot.fault}"
+    )
     trial, report = ledger.trial(ledger.get(agent.id)), ""
     if shepherd.is_actionable(trial, snapshot):
         report = await evidence.describe(services, agent, checks.to_report(trial, snapshot))

@@ -94,3 +94,26 @@ class Job:
     @property
     def pr(self):
         return self.repo.numbered[self["pr"]["number"]]
+
+    def until_told(self, words):
+        """Until it has had a message with these words and is at rest again. Returns that message."""
+        __tracebackhide__ = True
+        told = self.world.until(lambda: [text for text in self.received()[1:] if words in text], repr(words))
+        self.world.until(
+            lambda: self["pid"] is None and self["state"] != "queued" and self["phase"] != "publishing"
+        )
+        return told[-1]
+
+    def let_polls_pass(self):
+        """Long enough for the daemon to have seen what is on GitHub now, and to have acted on it."""
+        github = self.world.github
+        for _ in range(2):
+            polls = len(github.calls_to("query Pulse"))
+            self.world.until(lambda polls=polls: len(github.calls_to("query Pulse")) >= polls + 2)
+            self.world.until(lambda: all(call.status for call in github.calls[-20:]) or github.down)
+        return self
+
+
+def fix(number):
+    """One more turn's work."""
+    return commit("fix.txt", f"try {number}"), say(f"try {number} is in")
