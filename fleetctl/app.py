@@ -11,14 +11,27 @@ from typer.core import TyperCommand, TyperGroup
 from fleetctl.output import write
 from fleetd import __version__
 
-# Heading in the help -> command -> its module in `fleetctl.commands`.
-SECTIONS = {
-    "Start and end work": {"launch": "launch", "stop": "runs", "restart": "runs", "cleanup": "cleanup"},
-    "Follow it": {"status": "status", "watch": "watch", "logs": "logs", "diff": "diff", "wait": "wait"},
-    "Answer agents": {"message": "message", "approve": "answer", "deny": "answer"},
-    "Set up": {"repo": "repo", "config": "config", "daemon": "daemon"},
+# Line in the help -> command -> its module in `fleetctl.commands`.
+TOPICS = {
+    "Find issues, put agents on them, order the queue.": {
+        "issues": "issues",
+        "launch": "launch",
+        "bump": "runs",
+    },
+    "See what agents are doing, and who needs you.": {"status": "status", "watch": "watch", "wait": "wait"},
+    "Read what an agent said, did and changed.": {"logs": "logs", "diff": "diff"},
+    "Talk to an agent, or pass on others' comments.": {"message": "message", "forward": "forward"},
+    "Answer a tool call, push or launch that waits.": {"approve": "answer", "deny": "answer"},
+    "Merge a pull request, or leave it to a person.": {"merge": "pulls", "hold": "pulls"},
+    "End agents, run them again, remove what they left.": {
+        "stop": "runs",
+        "restart": "runs",
+        "cleanup": "cleanup",
+    },
+    "Set up checkouts, rules and what agents are told.": {"repo": "repo", "templates": "templates"},
+    "Change settings; start or stop the daemon.": {"config": "config", "daemon": "daemon"},
 }
-_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+_MODULES = {name: module for topic in TOPICS.values() for name, module in topic.items()}
 _PLAIN: dict[str, Any] = {
     "rich_markup_mode": None,
     "context_settings": {"help_option_names": ["-h", "--help"]},
@@ -42,6 +55,11 @@ class _Coercion:
         return type(param).get_runtime_param(param).coerce(value, param=param, ctx=ctx)
 
 
+def _spelling(option: Any) -> str:
+    names = ", ".join([*sorted(option.opts, key=len), *option.secondary_opts])
+    return f"{names} {option.metavar or ''}".strip()
+
+
 class _Common:
     """What commands and groups share. A docstring is the help, and may end with "Examples:"."""
 
@@ -56,11 +74,7 @@ class _Common:
         arguments = [param for param in params if param.param_type_name == "argument"]
         return {
             "Arguments": [(param.metavar, param.help) for param in arguments],
-            "Options": [
-                (f"{', '.join(sorted(param.opts, key=len))} {param.metavar or ''}".strip(), param.help)
-                for param in params
-                if param not in arguments
-            ],
+            "Options": [(_spelling(param), param.help) for param in params if param not in arguments],
         }
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
@@ -82,19 +96,28 @@ class _Command(_Common, TyperCommand):
 
 
 class _Group(_Common, TyperGroup):
+    default: str | None = None
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing and self.default and args in ([], ["--json"]):
+            args = [self.default, *args]
         return super().parse_args(ctx, args if args or ctx.resilient_parsing else ["--help"])
 
     def sections(self, ctx: Any) -> dict[str, list[tuple[str, str]]]:
-        headings: Mapping[str, Mapping[str, object]] = {"Commands": self.commands} if ctx.parent else SECTIONS
-        return {
-            heading: [(name.ljust(7), self.commands[name].get_short_help_str(80)) for name in names]
-            for heading, names in headings.items()
-        } | super().sections(ctx)
+        if ctx.parent:
+            rows = [
+                (name.ljust(7), command.get_short_help_str(80)) for name, command in self.commands.items()
+            ]
+        else:
+            rows = [(", ".join(names), line) for line, names in TOPICS.items()]
+        return {"Commands": rows} | super().sections(ctx)
 
 
 class _Commands(Mapping[str, Any]):
-    """A command is the function of its name. If its module has `SUBCOMMANDS`, it is a group of those."""
+    """A command is the function of its name. If its module has `SUBCOMMANDS`, it is a group of those.
+
+    A group with no subcommand runs the module's `DEFAULT`, if it has one.
+    """
 
     def __iter__(self) -> Iterator[str]:
         return iter(_MODULES)
@@ -110,7 +133,10 @@ class _Commands(Mapping[str, Any]):
             app.callback()(getattr(module, name))
         for word, function in (subcommands or {name: getattr(module, name)}).items():
             app.command(word, cls=_Command)(function)
-        return typer.main.get_command(app)
+        command = typer.main.get_command(app)
+        if isinstance(command, _Group):
+            command.default = getattr(module, "DEFAULT", None)
+        return command
 
 
 def _fleetctl(
@@ -120,7 +146,7 @@ def _fleetctl(
 
     Examples:
       fleetctl launch acme/api#412
-      fleetctl message api-412 "Keep the old endpoint working"
+      fleetctl launch --help
     """
     if version:
         write(f"fleetctl {__version__}\n")

@@ -103,6 +103,11 @@ def _replace(path: Path, text: str) -> None:
         Path(name).unlink(missing_ok=True)
 
 
+def edit_template(parts: list[str], start: str) -> None:
+    """Let the operator edit `start`, and store the result under a key."""
+    edit(start, ".md", lambda text, edited: with_value(text, parts, toml_string(edited)))
+
+
 def edit(start: str, suffix: str, apply: Callable[[str, str], str]) -> None:
     """Let the operator edit `start`, and store `apply(the file's text, the edited text)` as the config."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or (can_prompt() and "vi")

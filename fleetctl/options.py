@@ -1,5 +1,6 @@
-"""Arguments and options that several commands share, with the completion of agents' names."""
+"""Arguments and options that several commands share, with the completion of names."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from fleetctl.client import connect_if_running
 from fleetd.protocol.errors import FleetError
 from fleetd.protocol.methods import AGENT_LIST, ListParams
+from fleetd.protocol.places import find_places
 
 
 def _names(incomplete: str) -> list[str]:
@@ -17,6 +19,24 @@ def _names(incomplete: str) -> list[str]:
     except FleetError:
         return []
     return [view.name for view in views if view.name.startswith(incomplete)]
+
+
+def canned_names(incomplete: str) -> list[str]:
+    from fleetd.config.load import load_config
+    from fleetd.config.templates import canned
+
+    try:
+        return [name for name in canned(load_config(find_places().config)) if name.startswith(incomplete)]
+    except FleetError:
+        return []
+
+
+def cwd() -> str | None:
+    """None in a directory that was removed, such as a worktree after `cleanup`, or that JSON cannot name."""
+    try:
+        return os.getcwdb().decode()
+    except (FileNotFoundError, UnicodeDecodeError):
+        return None
 
 
 AGENT = typer.Argument(

@@ -6,8 +6,8 @@ from typing import TypeVar
 from fleetctl import follow
 from fleetctl.client import Connection
 from fleetctl.exits import Exit, report
-from fleetctl.output import one_line, say
-from fleetctl.views import answer, write_agents
+from fleetctl.output import say
+from fleetctl.views import needs_you, write_agents
 from fleetd.protocol.errors import FleetError
 from fleetd.protocol.methods import AGENT_WAIT, WaitParams
 from fleetd.protocol.types import ENDED, AgentView, State
@@ -16,21 +16,21 @@ T = TypeVar("T")
 
 
 def sift(outcomes: Iterable[T | FleetError]) -> tuple[list[T], list[Exit]]:
-    """Report the errors. Return the results, and the errors' exit codes."""
+    """Report each distinct error. Return the results, and the errors' exit codes."""
     results: list[T] = []
-    codes: list[Exit] = []
+    codes: dict[str, Exit] = {}
     for outcome in outcomes:
-        if isinstance(outcome, FleetError):
-            codes.append(report(outcome))
-        else:
+        if not isinstance(outcome, FleetError):
             results.append(outcome)
-    return results, codes
+        elif str(outcome) not in codes:
+            codes[str(outcome)] = report(outcome)
+    return results, list(codes.values())
 
 
 def fell_short(view: AgentView) -> Exit:
     """Say why an agent did not get as far as was hoped."""
     if view.state == "waiting":
-        say(f"{view.name} needs you: {one_line(view.now)}  ({answer(view)})")
+        say(needs_you(view))
         return Exit.NEEDS_OPERATOR
     return report(FleetError(f"{view.name} is {view.state}" + (f": {view.now}" if view.now else ".")))
 

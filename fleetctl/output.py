@@ -64,6 +64,15 @@ def write_text(text: str) -> None:
     write(harmless(text).removesuffix("\n") + "\n")
 
 
+def quoted(text: str, margin: str = "  ") -> str:
+    """Someone else's lines, set in so that none can pass for ours."""
+    return "\n".join(margin + line if line else "" for line in harmless(text).rstrip().split("\n"))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def say(text: str, label: str | None = None) -> None:
     """Tell the operator something on stderr."""
     prefix = paint(f"{label}: ", _LABEL_COLOURS[label], sys.stderr) if label else ""

@@ -3,24 +3,24 @@
 import sys
 import time
 from collections.abc import Sequence
-from textwrap import indent
 
 from typer import get_terminal_size
 
 from fleetctl.output import (
     Cell,
     column_widths,
-    harmless,
+    counted,
     is_terminal,
     one_line,
     paint,
+    quoted,
     shorten,
     table,
     width,
     write_json,
     write_lines,
 )
-from fleetd.protocol.types import AgentView, DaemonStatus
+from fleetd.protocol.types import ENDED, AgentView, CommentView, DaemonStatus, GitHubHealth
 
 COLOURS = {
     "launching": "cyan",
@@ -37,6 +37,8 @@ COLOURS = {
     "failing": "red",
 }
 NO_AGENTS = "No agents. Start one with `fleetctl launch org/repo#123`."
+# The reasons for waiting that are questions, and that `approve` answers too, by having the daemon try again.
+_RETRIABLE = ("ci_blocked", "conflict", "merge_blocked")
 _HEADER = ("AGENT", "STATE", "PR", "CI", "COST", "AGE", "NOW")
 # With less room than this beside it, the command that answers an agent goes on a line of its own.
 _LEAST_NOW = 24
@@ -52,11 +54,25 @@ def warnings(daemon: DaemonStatus) -> list[str]:
     return [text for text in (daemon.config_error, *daemon.problems) if text]
 
 
+def polling(health: GitHubHealth) -> str:
+    polled = "not polled yet" if health.polled_at is None else f"polled {age(health.polled_at)} ago"
+    points = (
+        counted(health.points, "point")
+        if health.budget is None
+        else f"{health.points} of {health.budget} points"
+    )
+    return f"{counted(health.prs, 'open pull request')}, {polled}, {points} in the last hour"
+
+
 def answer(view: AgentView) -> str:
     """The command that answers an agent, if it waits."""
-    if view.ask and view.ask.kind != "question":
+    if view.ask and (view.ask.kind != "question" or view.reason in _RETRIABLE):
         return f"fleetctl approve {view.name}"
     return f"fleetctl message {view.name} TEXT" if view.ask or view.state == "waiting" else ""
+
+
+def needs_you(view: AgentView) -> str:
+    return f"{view.name} needs you: {one_line(view.now)}  ({answer(view)})"
 
 
 def _state(view: AgentView) -> Cell:
@@ -80,7 +96,11 @@ def agent_table(views: Sequence[AgentView]) -> list[str]:
         room = get_terminal_size().columns - margin
     below = [""] * len(views)
     for index, view in enumerate(views):
-        now, hint = one_line(view.now), f"  ({answer(view)})" if answer(view) else ""
+        now, command = one_line(view.now), answer(view)
+        if view.comments and view.state not in ENDED:
+            now = f"[{counted(len(view.comments), 'comment')}] {now}"
+            command = command or f"fleetctl forward {view.name}"
+        hint = f"  ({command})" if command else ""
         if hint and room - width(hint) < min(width(now), _LEAST_NOW):
             below[index], hint = "\n" + " " * min(margin, margin + room - width(hint)) + hint.lstrip(), ""
         rows[index].append(shorten(now, room - width(hint)) + hint)
@@ -101,6 +121,9 @@ def agent_detail(view: AgentView) -> list[str]:
         "now": view.now,
         "pr": f"{pr.url} ({'draft' if pr.draft and pr.state == 'open' else pr.state})" if pr else None,
         "ci": (pr.ci, COLOURS.get(pr.ci)) if pr else None,
+        "auto-merge": "on" if view.auto_merge else None,
+        "held": f"yes, until `fleetctl hold {view.name} --release`" if view.held else None,
+        "blocked by": ", ".join(view.blocked_by),
         "branch": view.branch,
         "worktree": "cleaned up" if view.cleaned else view.worktree,
         "profile": view.profile,
@@ -119,20 +142,40 @@ def agent_detail(view: AgentView) -> list[str]:
         "asks": view.ask and view.ask.text,
         "answer": "\n".join(_answers(view)),
     }
-    shown = fields if is_terminal() else fields | texts
+    comments = {f"comment {c.number}": f"@{c.author}: {c.text}" for c in view.comments}
+    shown = fields if is_terminal() else fields | texts | comments
     lines = table([[(name, "bold"), cell] for name, cell in shown.items() if cell])
     if is_terminal():
+        if view.comments:
+            heading = f"{paint('Withheld comments', 'bold')}  (fleetctl forward {view.name} [N]...)"
+            lines += ["", heading, *comment_lines(view.comments)]
         for name, text in texts.items():
             if text:
-                lines += ["", paint(name.capitalize(), "bold"), indent(harmless(text).rstrip(), "  ")]
+                lines += ["", paint(name.capitalize(), "bold"), quoted(text)]
     return lines
 
 
+def comment_lines(comments: Sequence[CommentView]) -> list[str]:
+    return [
+        f"  {c.number}. @{one_line(c.author)}  {paint(one_line(c.url), 'dim')}\n{quoted(c.text, ' ' * 6)}"
+        for c in comments
+    ]
+
+
 def _answers(view: AgentView) -> list[str]:
+    if view.reason in _RETRIABLE:
+        return [f"{answer(view)}  # tries again", f"fleetctl message {view.name} TEXT"]
     if not view.ask or view.ask.kind == "question":
         return [answer(view)]
+    if view.ask.kind == "launch":
+        return [f"{answer(view)}  # starts it", f"fleetctl deny {view.name}  # stops it"]
     always = [f"{answer(view)} --always  # remembers {one_line(view.ask.rule)}"] if view.ask.rule else []
     return [answer(view), *always, f"fleetctl deny {view.name} [REASON]"]
+
+
+def _subject(view: AgentView) -> str:
+    blocked = view.state == "queued" and view.blocked_by
+    return f"{view.title}  ({view.now})" if blocked else view.title
 
 
 def write_agents(views: Sequence[AgentView], as_json: bool = False) -> None:
@@ -140,11 +183,12 @@ def write_agents(views: Sequence[AgentView], as_json: bool = False) -> None:
     if as_json:
         write_json(views)
     else:
-        write_lines(table([[view.name, _state(view), view.title] for view in views]))
+        write_lines(table([[view.name, _state(view), _subject(view)] for view in views]))
 
 
-def write_agent(view: AgentView, as_json: bool) -> None:
+def write_agent(view: AgentView, as_json: bool, done: str | None = None) -> None:
+    """`done` takes the place of the state, for a command whose effect the state does not show."""
     if as_json:
         write_json(view)
     else:
-        write_agents([view])
+        write_lines(table([[view.name, done or _state(view), _subject(view)]]))

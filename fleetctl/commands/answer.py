@@ -1,4 +1,4 @@
-"""`approve` and `deny`: answer a tool call or a push that waits."""
+"""`approve` and `deny`: answer a tool call, a push or a launch that waits."""
 
 from typing import Annotated
 
@@ -6,9 +6,19 @@ import typer
 
 from fleetctl.client import connect
 from fleetctl.options import Agent, AsJson
-from fleetctl.output import one_line, say, write_json
-from fleetctl.views import write_agent, write_agents
-from fleetd.protocol.methods import AGENT_APPROVE, AGENT_DENY, ApproveParams, DenyParams
+from fleetctl.output import one_line, say, shorten, table, write_json, write_lines
+from fleetctl.views import write_agent
+from fleetd.protocol.methods import (
+    AGENT_APPROVE,
+    AGENT_DENY,
+    AGENT_LIST,
+    ApproveParams,
+    DenyParams,
+    ListParams,
+)
+from fleetd.protocol.types import AgentView
+
+_MAX_REQUEST = 200
 
 
 def approve(
@@ -18,21 +28,34 @@ def approve(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Allow the tool call or the push that waits.
+    """Allow the tool call, push or launch that waits.
 
-    `fleetctl status AGENT` shows the whole request, and the rule that --always would remember.
+    `fleetctl status AGENT` shows the whole request, and the rule that --always would remember. For an agent
+    that is held up by red CI, a conflict or a refused merge, the daemon tries again.
 
     Examples:
       fleetctl approve api-398
       fleetctl approve api-398 --always
     """
-    approval = connect().call(AGENT_APPROVE, ApproveParams(agent, always))
+    connection = connect()
     if as_json:
-        write_json(approval)
+        write_json(connection.call(AGENT_APPROVE, ApproveParams(agent, always)))
         return
-    write_agents(approval.agents)
+    # Once approved, a request is no longer in its agent's view.
+    asked = {view.name: _request(view) for view in connection.call(AGENT_LIST, ListParams())}
+    approval = connection.call(AGENT_APPROVE, ApproveParams(agent, always))
+    write_lines(table([[view.name, "approved", asked.get(view.name, "")] for view in approval.agents]))
     if approval.rule:
         say(f"Remembered {one_line(approval.rule)}. `fleetctl repo revoke` takes it back.")
+
+
+def _request(view: AgentView) -> str:
+    if not view.ask:
+        return ""
+    if view.ask.kind == "launch":
+        return f"start work on {view.repo}#{view.issue}"
+    text = shorten(view.ask.text, _MAX_REQUEST)
+    return text if view.reason in ("permission", "approval") else f"try again after: {text}"
 
 
 def deny(
@@ -40,7 +63,9 @@ def deny(
     reason: Annotated[str, typer.Argument(metavar="REASON", help="What to tell the agent.")] = "",
     as_json: AsJson = False,
 ) -> None:
-    """Refuse the tool call or the push that waits.
+    """Refuse the tool call, push or launch that waits.
+
+    An agent whose launch is refused is stopped.
 
     Examples:
       fleetctl deny api-398 "Use the test database"

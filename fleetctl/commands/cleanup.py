@@ -7,7 +7,7 @@ import typer
 from fleetctl.client import connect
 from fleetctl.exits import Exit, finish
 from fleetctl.options import AGENT, AsJson
-from fleetctl.output import can_prompt, say, table, write, write_json, write_lines
+from fleetctl.output import can_prompt, counted, say, table, write, write_json, write_lines
 from fleetd.protocol.methods import AGENT_CLEANUP, CleanupParams
 from fleetd.protocol.types import Cleanup
 
@@ -36,7 +36,7 @@ def cleanup(
     # An empty list of names would mean every agent, so it is never sent.
     if ask and (shown := tuple(item.agent for item in items if not item.kept)):
         write("".join(f"{line}\n" for line in _table(items, dry_run=True)), 2)
-        if not typer.confirm(f"Clean up {len(shown)} agent{'s' * (len(shown) > 1)}?", err=True):
+        if not typer.confirm(f"Clean up {counted(len(shown), 'agent')}?", err=True):
             raise typer.Abort
         kept = [item for item in items if item.kept]
         items = connection.call(AGENT_CLEANUP, CleanupParams(shown, False, force)) + kept

@@ -6,7 +6,7 @@ from contextlib import suppress
 from fleetctl.client import PROMPT_ANSWER_SECONDS, Connection, Disconnected, connect, connect_if_running
 from fleetctl.options import AsJson
 from fleetctl.output import say, table, write_json, write_lines
-from fleetctl.views import age, warnings
+from fleetctl.views import age, polling, warnings
 from fleetd import __version__
 from fleetd.protocol.errors import Code, FleetError
 from fleetd.protocol.methods import DAEMON_STATUS, DAEMON_STOP
@@ -88,6 +88,7 @@ def _show(connection: Connection, as_json: bool) -> None:
             "uptime": age(state.started_at),
             "slots": f"{state.slots_used} of {state.max_agents}",
             "queued": state.queued,
+            "github": polling(state.github),
             "socket": state.socket,
             "config": state.config,
             "log": state.log,

@@ -8,7 +8,7 @@ import typer
 from fleetctl import follow
 from fleetctl.client import TOO_LARGE, Connection, connect
 from fleetctl.exits import Exit, UsageError, finish, report
-from fleetctl.options import AGENT, AsJson, Timeout
+from fleetctl.options import AGENT, AsJson, Timeout, canned_names
 from fleetctl.outcomes import fell_short, sift
 from fleetctl.output import say, table, write_json, write_lines, write_text
 from fleetd.protocol import methods
@@ -22,6 +22,15 @@ def message(
     everyone: Annotated[
         bool, typer.Option("--all", help="In place of AGENT: every agent that has not ended.")
     ] = False,
+    template: Annotated[
+        str | None,
+        typer.Option(
+            "--template",
+            metavar="NAME",
+            help="A canned message; any TEXT follows it.",
+            autocompletion=canned_names,
+        ),
+    ] = None,
     interrupt: Annotated[bool, typer.Option("--interrupt", help="End the current turn first.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the reply, and print it.")] = False,
     timeout: Timeout = None,
@@ -29,24 +38,27 @@ def message(
 ) -> None:
     """Tell an agent something, or answer its question.
 
-    The message is stored first, and wakes a parked agent.
+    The message is stored first, and wakes a parked agent. `fleetctl templates` lists the canned ones.
 
     Examples:
       fleetctl message api-412 "What is left to do?" --wait
+      fleetctl message --all --template wrap-up
       fleetctl message --all - < announcement.md
     """
     words = [word for word in (agent, text) if word is not None]
+    if template and len(words) == (0 if everyone else 1):
+        words.append("")
     if len(words) != (1 if everyone else 2):
-        raise UsageError("give an agent and one quoted text, or --all and the text.")
+        raise UsageError("give an agent or --all, and then one quoted text or --template NAME.")
     if timeout is not None and not wait:
         raise UsageError("--timeout limits the wait for a reply, so it needs --wait.")
     body = _read_stdin() if words[-1] == "-" else words[-1]
-    if not body.strip():
+    if not (template or body.strip()):
         raise UsageError("the message is empty, so nothing was sent.")
     deadline = follow.deadline_after(timeout)
     connection = connect()
     names = _live_agents(connection) if everyone else words[:1]
-    calls = [methods.MessageParams(name, body, interrupt) for name in names]
+    calls = [methods.MessageParams(name, body, interrupt, template) for name in names]
     sent, codes = sift(connection.in_order(methods.AGENT_MESSAGE, calls))
     for stored in sent:
         if stored.note:

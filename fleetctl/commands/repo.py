@@ -105,11 +105,8 @@ def prompt(
     def in_force() -> str:
         return template(load_config(find_places().config), "prompt", name)
 
-    def store(text: str, edited: str) -> str:
-        return config_file.with_value(text, ["repos", name, "prompt"], config_file.toml_string(edited))
-
     if edit:
-        config_file.edit(in_force(), ".md", store)
+        config_file.edit_template(["repos", name, "prompt"], in_force())
     if as_json:
         write_json({"repo": name, "prompt": in_force()})
     elif not edit:

@@ -1,4 +1,4 @@
-"""`stop` and `restart`: end an agent's run, or give it a new one."""
+"""`stop`, `restart` and `bump`: end an agent's run, give it a new one, or bring it forward."""
 
 from typing import Annotated
 
@@ -9,7 +9,7 @@ from fleetctl.exits import finish
 from fleetctl.options import Agent, Agents, AsJson
 from fleetctl.outcomes import sift
 from fleetctl.views import write_agent, write_agents
-from fleetd.protocol.methods import AGENT_RESTART, AGENT_STOP, AgentParams, RestartParams
+from fleetd.protocol.methods import AGENT_BUMP, AGENT_RESTART, AGENT_STOP, AgentParams, RestartParams
 
 
 def stop(agents: Agents, as_json: AsJson = False) -> None:
@@ -37,3 +37,14 @@ def restart(
       fleetctl restart api-412 --fresh
     """
     write_agent(connect().call(AGENT_RESTART, RestartParams(agent, fresh)), as_json)
+
+
+def bump(agent: Agent, as_json: AsJson = False) -> None:
+    """Move a queued agent to the front.
+
+    One that is blocked still waits for its blockers.
+
+    Examples:
+      fleetctl bump api-412
+    """
+    write_agent(connect().call(AGENT_BUMP, AgentParams(agent)), as_json, "first in the queue")

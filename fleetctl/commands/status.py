@@ -1,20 +1,35 @@
 """`status`: what the agents are doing."""
 
+import time
 from typing import Annotated
 
 import typer
 
 from fleetctl import views
 from fleetctl.client import PROMPT_ANSWER_SECONDS, connect, decode
+from fleetctl.exits import UsageError
+from fleetctl.follow import seconds
 from fleetctl.options import AGENT, AsJson
-from fleetctl.output import is_terminal, say, write_json, write_lines
-from fleetd.protocol.methods import AGENT_GET, AGENT_LIST, DAEMON_STATUS, AgentParams, ListParams
+from fleetctl.output import is_terminal, paint, say, write_json, write_lines
+from fleetctl.summary import summary_lines
+from fleetd.protocol.methods import (
+    AGENT_GET,
+    AGENT_LIST,
+    AGENT_SUMMARY,
+    DAEMON_STATUS,
+    AgentParams,
+    ListParams,
+    SummaryParams,
+)
 from fleetd.protocol.types import Empty
 
 
 def status(
     agent: Annotated[str | None, AGENT] = None,
     everyone: Annotated[bool, typer.Option("--all", "-a", help="Add those that were cleaned up.")] = False,
+    since: Annotated[
+        str | None, typer.Option("--since", metavar="DURATION", help="Sum up this much time, such as 12h.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show all agents, or one in full.
@@ -23,20 +38,30 @@ def status(
 
     Examples:
       fleetctl status api-412
+      fleetctl status --since 12h
       fleetctl status --json | jq -r '.[] | select(.state == "waiting").name'
     """
+    if since is not None and (agent is not None or everyone):
+        raise UsageError("--since sums up the whole fleet, so it takes no AGENT and no --all.")
+    start = None if since is None else max(time.time() - seconds(since, "--since"), 0)
     connection = connect()
     daemon = connection.call(DAEMON_STATUS, Empty(), PROMPT_ANSWER_SECONDS)
-    if agent is None:
+    if start is not None:
+        found = connection.call_raw(AGENT_SUMMARY, SummaryParams(start))
+    elif agent is None:
         found = connection.call_raw(AGENT_LIST, ListParams(everyone))
     else:
         found = connection.call_raw(AGENT_GET, AgentParams(agent))
     if as_json:
         write_json(found)
+    elif start is not None:
+        write_lines(summary_lines(decode(found, AGENT_SUMMARY.result)))
     elif agent is not None:
         write_lines(views.agent_detail(decode(found, AGENT_GET.result)))
     elif agents := decode(found, AGENT_LIST.result):
         write_lines(views.agent_table(agents))
+        if is_terminal() and daemon.github.prs:
+            write_lines([paint(f"GitHub: {views.polling(daemon.github)}", "dim")])
     elif is_terminal():
         say(views.NO_AGENTS)
     for warning in views.warnings(daemon):

@@ -8,7 +8,7 @@ import subprocess
 import termios
 from contextlib import suppress
 
-from tests.world.script import ask, bash, commit, gate, say, unsandboxed, write_pr
+from tests.world.script import ask, bash, commit, gate, received, say, unsandboxed, write_pr
 
 # What a hostile issue or agent might say: retitle, clear, C1, reorder, markup, and split a row.
 HOSTILE = "a\x1b]0;owned\x07b\x1b[2Jc\x9b31md\u202ee[bold]f[/x]\tg\rh"
@@ -134,3 +134,7 @@ class Screen:
 
 def rows(output):
     return [line.split("\t") for line in output.splitlines()]
+
+
+def heard(world, text):
+    return [entry for entry in received(world.home) if text in entry["text"]]

@@ -1,4 +1,4 @@
-"""`config` and `repo prompt`, which need no daemon."""
+"""`config`, `templates` and `repo prompt`, which need no daemon."""
 
 import json
 import re
@@ -6,6 +6,9 @@ import tomllib
 from pathlib import Path
 
 import pytest
+
+from fleetd.config.templates import CANNED, TEMPLATES
+from tests.cli.rig import rows
 
 START = "# The fleet.\nmax_agents = 3  # two cores\n"
 
@@ -126,3 +129,43 @@ def test_a_prompt_is_edited_from_the_template_in_force(world, config):
     assert world.ctl_json("repo", "prompt", "acme/web")["prompt"] == default
     done = world.ctl("repo", "prompt", "acme/api", "--edit", env=appending("{{titel}}"), check=False)
     assert done.returncode == 1 and "{{title}}" in done.stderr and "kept in" in done.stderr
+
+
+def test_templates_are_listed_edited_and_reset(world, config):
+    def customised():
+        return [row[:2] for row in rows(world.ctl("templates").stdout) if row[2] == "customised"]
+
+    assert [entry["name"] for entry in world.ctl_json("templates")] == [*TEMPLATES, *CANNED]
+    assert customised() == []
+    for name in ("nudge", "test", "changelog"):
+        world.ctl("templates", "edit", name, env=appending("For {{repo}}."))
+    assert customised() == [["nudge", "daemon"], ["test", "canned"], ["changelog", "canned"]]
+    stored = tomllib.loads(config.read_text())
+    assert list(stored["templates"]) == ["nudge"] and stored["messages"]["changelog"] == "For {{repo}}.\n"
+    assert world.ctl("templates", "show", "nudge").stdout == TEMPLATES["nudge"].text + "For {{repo}}.\n"
+    for name in ("nudge", "test", "changelog"):
+        world.ctl("templates", "reset", name)
+    assert customised() == [] and world.ctl_json("templates", "show", "test")["text"] == CANNED["test"]
+    assert "not customised" in world.ctl("templates", "reset", "nudge").stderr
+
+
+def test_templates_on_a_terminal(fleet):
+    header, *lines = fleet.on_terminal("templates", env={"NO_COLOR": "1"})[1].splitlines()
+    assert header.split() == ["NAME", "KIND", "SOURCE", "ABOUT"] and max(map(len, lines)) == 100
+    assert "{{last_port}}" in fleet.on_terminal("templates", "show", "ci_failed")[1]
+
+
+def test_a_misspelt_template_or_field_changes_nothing(world, config):
+    for command in ("show", "edit", "reset"):
+        done = world.ctl("templates", command, "ci-failed", env=appending("More."), check=False)
+        assert done.returncode == 1 and "ci_failed" in done.stderr
+    assert world.ctl("templates", "edit", "a b", env=appending("More."), check=False).returncode == 2
+    done = world.ctl("templates", "edit", "nudge", env=appending("{{checks}}"), check=False)
+    assert done.returncode == 1 and "kept in" in done.stderr and config.read_text() == START
+
+
+def test_reset_mends_a_config_that_a_template_broke(world, config):
+    config.write_text(START + '[templates]\nnudge = "{{nothing}}"\n')
+    assert world.ctl("templates", check=False).returncode == 1
+    world.ctl("templates", "reset", "nudge")
+    world.ctl("config", "check")

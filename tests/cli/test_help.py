@@ -13,7 +13,7 @@ def test_the_reference_is_current():
 def test_every_help_fits_a_screen_and_has_an_example():
     for path, text in reference.helps():
         lines = text.splitlines()
-        assert len(lines) <= (36 if path == "fleetctl" else 24) and max(map(len, lines)) <= 80, path
+        assert len(lines) <= 24 and max(map(len, lines)) <= 80, path
         assert "Examples:" in lines, path
 
 
@@ -52,6 +52,10 @@ def test_completion_in_bash(world, fleet):
     assert complete(world, "st") == ["status", "stop"]
     assert complete(world, "config s") == ["set", "show"]
     assert complete(world, "wait --for p") == ["parked"]
+    world.configure(messages={"retry": "Try again."})
+    assert complete(world, "message --template re") == ["rebase", "retry", "review"]
+    assert complete(world, "templates show res") == ["restarted"]
+    assert complete(world, "templates edit ret") == ["retry"]
     assert complete(world, "logs ") == [] and not world.processes()
     names = [fleet.agent("WORK"), fleet.agent("WORK")]
     assert complete(world, "logs a") == complete(world, "stop api-1 ") == names

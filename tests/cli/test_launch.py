@@ -16,7 +16,7 @@ def test_launch_starts_the_daemon_and_keeps_the_order(world, fleet):
 
 def test_a_bad_reference_does_not_stop_the_others(world, fleet):
     done = world.ctl("launch", "what?", "acme/api#99", fleet.issue("WORK"), "--json", check=False)
-    assert done.returncode == 1
+    assert done.returncode == 2
     assert [agent["name"] for agent in json.loads(done.stdout)] == ["api-1"]
     assert "what?" in done.stderr and "acme/api#99" in done.stderr
 

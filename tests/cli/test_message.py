@@ -3,12 +3,8 @@
 from pathlib import Path
 
 from fleetd.protocol.methods import MAX_REQUEST_BYTES
-from tests.cli.rig import rows
-from tests.world.script import gate, received, say, unsandboxed
-
-
-def heard(world, text):
-    return [entry for entry in received(world.home) if text in entry["text"]]
+from tests.cli.rig import heard, rows
+from tests.world.script import gate, say, unsandboxed
 
 
 def test_wait_prints_the_reply(world, fleet):
@@ -91,3 +87,15 @@ def test_repo_add_and_remove(world, fleet):
     world.ctl("repo", "remove", "acme/api")
     assert not any(repo["checkout"] for repo in world.ctl_json("repo", "list"))
     assert world.ctl("repo", "add", check=False).returncode == 1
+
+
+def test_a_canned_message_goes_to_one_or_to_all(world, fleet):
+    world.configure(messages={"hello": "Hello, {{name}}."})
+    names = [fleet.agent("PUBLISH", "parked") for _ in range(2)]
+    world.ctl("message", names[0], "--template", "hello", "Be brief.")
+    world.until(lambda: heard(world, "Hello, api-1.\n\nBe brief."), "the message")
+    world.ctl("message", "--all", "--template", "hello")
+    world.until(lambda: heard(world, f"Hello, {names[1]}."), "the message")
+    typo = world.ctl("message", "--all", "--template", "helo", check=False)
+    assert typo.returncode == 1 and typo.stderr.count("the nearest is hello") == 1
+    assert world.ctl("message", "--template", "hello", check=False).returncode == 2

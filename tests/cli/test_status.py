@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.cells import cell_len
 
 from tests.cli.rig import ACTIVE, HOSTILE, rows
-from tests.world.script import bash, gate, say, unsandboxed
+from tests.world.script import api_error, bash, gate, say, unsandboxed
 
 
 def test_an_empty_fleet_is_a_success(world, fleet):
@@ -32,7 +32,9 @@ def test_the_table_in_each_form(world, fleet):
     assert "\x1b[33mwaiting" in fleet.on_terminal("status")[1]
     _, plain = fleet.on_terminal("status", env={"NO_COLOR": "1"})
     assert "\x1b" not in plain
-    header, *lines = plain.splitlines()
+    header, *lines, github = plain.splitlines()
+    assert github.startswith("GitHub: 1 open pull request, ")
+    assert dict(rows(world.ctl("daemon", "status").stdout))["github"].startswith("1 open pull request, ")
     assert header.split() == ["AGENT", "STATE", "PR", "CI", "COST", "AGE", "NOW"]
     assert [line.index("$") for line in lines] == [header.index("COST")] * 2
 
@@ -78,7 +80,8 @@ def test_a_refused_config_is_a_warning_beside_the_json(world):
 
 
 def test_an_unknown_agent_is_exit_code_4(world):
-    for command in ("status", "watch", "logs", "diff", "approve", "deny", "restart", "cleanup"):
+    common = ("status", "watch", "logs", "diff", "approve", "deny", "restart", "cleanup")
+    for command in (*common, "merge", "hold", "forward", "bump"):
         done = world.ctl(command, "nobody", check=False)
         assert (done.returncode, done.stdout) == (4, "") and "nobody" in done.stderr
 
@@ -114,9 +117,38 @@ def test_everyday_commands_import_nothing_heavy(world, fleet):
         "status",
         f"logs {name} -n 5",
         f"message {name} hi",
+        f"message {name} --template status",
+        f"merge {name} --no-auto",
+        "launch acme/api#1",
+        "launch acme/api --label fleet --auto-merge",
+        "issues acme/api --label bug",
         f"wait {name} --for running",
     ):
         report = world.run(sys.executable, "-X", "importtime", "-m", "fleetctl", *line.split()).stderr
         imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
         assert "typer" in imported
         assert not imported & {"pydantic", "rich.console", "tomlkit", "psutil", "fleetd.config"}
+
+
+def test_the_summary_in_each_form(world, fleet):
+    assert "none needs you" in fleet.on_terminal("status", "--since", "12h")[1]
+    fleet.script(CRASH=[api_error(401)])
+    merged = fleet.agent("PUBLISH", "parked")
+    world.until(lambda: fleet.repo.pulls, "a pull request")[0].merge()
+    world.until_state(merged, "done")
+    reported, asking = fleet.agent("REPORT", "done"), fleet.agent("QUESTION", "waiting")
+    failed, stopped = fleet.agent("CRASH", "failed"), fleet.agent("WORK")
+    world.ctl("stop", stopped)
+
+    lines = {row[0]: row[1:] for row in rows(world.ctl("status", "--since", "12h").stdout)}
+    assert lines["merged"] == [merged, "#2", "Fix the thing"]
+    assert lines["reported"] == [reported, "", "Nothing to change."]
+    assert lines["waiting"][2].endswith(f"(fleetctl message {asking} TEXT)")
+    assert (lines["failed"][0], lines["stopped"][0]) == (failed, stopped)
+    assert lines["spent"][2] == f"${world.ctl_json('status', '--since', '12h')['cost_usd']:.2f}"
+    assert world.ctl_json("status", "--since", "0")["merged"] == []
+    _, shown = fleet.on_terminal("status", "--since", "12h", env={"NO_COLOR": "1"})
+    assert shown.startswith("Waiting for you (1)\n") and f"fleetctl message {asking} TEXT\n" in shown
+    assert "Merged (1)" in shown and f"Spent {lines['spent'][2]}" in shown and "GitHub:" not in shown
+    for args in (["--since", "dawn"], ["--since", "1h", merged]):
+        assert world.ctl("status", *args, check=False).returncode == 2
