@@ -29,18 +29,31 @@ def start_time(pid: int) -> float | None:
 
 def _find(variable: str, value: str, only: Callable[[str], bool]) -> list[psutil.Process]:
     """Processes that carry the marker, and their descendants, which may have dropped it."""
-    children, found = defaultdict(list), []
+    children, parents, found = defaultdict(list), {}, []
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             if pid == os.getpid() or not (parent := process.ppid()):
                 continue
             children[parent].append(process)
+            parents[pid] = parent
             if process.environ().get(variable) == value and only(process.name()):
                 found.append(process)
     for process in found:
         found.extend(children.pop(process.pid, ()))
-    return [process for process in set(found) if _lives(process)]
+    return [process for process in _parents_first(found, parents) if _lives(process)]
+
+
+def _parents_first(processes: list[psutil.Process], parents: dict[int, int]) -> list[psutil.Process]:
+    """An agent whose tool is ended before it would go on to its next step."""
+
+    def depth(process: psutil.Process) -> int:
+        pid, steps = process.pid, 0
+        while pid in parents and steps < len(parents):
+            pid, steps = parents[pid], steps + 1
+        return steps
+
+    return sorted(set(processes), key=depth)
 
 
 def _lives(process: psutil.Process) -> bool:

@@ -98,6 +98,8 @@ class Handlers:
             request = operator.decide(draft, allow=True)
             if params.always and not request:
                 raise FleetError("--always is for tool calls; a push is approved one at a time")
+            if params.always and not agent.issue.trusted:
+                raise FleetError(f"{agent.name} works on an outsider's issue, so its requests make no rules")
         if not (params.always and request):
             return types.Approval([self._view(draft.agent)])
         repos.add_rule(self._db, agent.issue.repo, request.rule)

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from fleetd.protocol.errors import FleetError
@@ -12,11 +12,14 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 
 class Database:
     def __init__(self, path: Path, migrations: Path = MIGRATIONS) -> None:
+        self._path = path
         try:
             self.sql = sqlite3.connect(path, isolation_level=None)
             self.sql.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-                "PRAGMA cache_size = -512"
+                "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                "PRAGMA foreign_keys = ON; PRAGMA cache_size = -256;"
+                # The backstop, for a flood that never lets `checkpoint` reach the log's end.
+                "PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 8000000"
             )
             self._durable = True
             self._migrate(path, sorted(migrations.glob("*.sql")))
@@ -40,6 +43,11 @@ class Database:
         with self.sql:
             self.sql.execute("BEGIN IMMEDIATE")
             yield
+
+    def checkpoint(self) -> None:
+        """Copy the log into the database. It takes a connection of its own, so any thread may call it."""
+        with closing(sqlite3.connect(self._path)) as other:
+            other.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def close(self) -> None:
         self.sql.close()

@@ -51,7 +51,7 @@ async def clean(services: Services, id: int, dry_run: bool, force: bool) -> Clea
 def _removes(agent: Agent) -> list[str]:
     if agent.workspace == "none":
         return []
-    remote = [f"branch {agent.change.branch} on GitHub"] if agent.change.merged else []
+    remote = [f"branch {agent.change.branch} on GitHub (if still there)"] if agent.change.merged else []
     return [f"worktree {agent.worktree}", f"branch {agent.branch}", *remote]
 
 

@@ -42,6 +42,7 @@ class Fleet:
         self._tasks.start_soon(services.watcher.run)
         for name, job in (
             ("config", services.settings.run),
+            ("checkpoint", services.ledger.keep_log_short),
             ("queue", self._scheduler.run),
             ("poller", self.poller.run),
             ("intake", self._intake.run),

@@ -10,12 +10,15 @@ import anyio
 from fleetd.core import view
 from fleetd.core.agent import Agent
 from fleetd.core.draft import Draft
+from fleetd.process.watch import Bell
 from fleetd.protocol.events import StateEvent
 from fleetd.store import agents, events
 from fleetd.store.database import Database
 from fleetd.supervisor.live_config import LiveConfig
 
 log = logging.getLogger(__name__)
+
+CHECKPOINT_EVERY = 100
 
 
 class Ledger:
@@ -28,6 +31,14 @@ class Ledger:
         self.seq = events.last_seq(db)
         self.on_commit: Callable[[Agent | None, Agent], None] = lambda before, after: None
         self._changes: dict[int | None, anyio.Event] = {}
+        self._commits = 0
+        self._checkpoint_due = Bell()
+
+    async def keep_log_short(self) -> None:
+        """SQLite would do this inside a commit, with every request waiting."""
+        while True:
+            await self._checkpoint_due.wait()
+            await anyio.to_thread.run_sync(self._db.checkpoint)
 
     def cleaned(self) -> list[Agent]:
         return agents.load(self._db, cleaned=True)
@@ -84,6 +95,9 @@ class Ledger:
             agents.save(self._db, agent, before)
             events.append(self._db, agent.id, draft.events)
         self.seq += len(draft.events)
+        self._commits += 1
+        if not self._commits % CHECKPOINT_EVERY:
+            self._checkpoint_due.ring()
         self.agents[agent.id] = agent
         if agent.cleaned:
             del self.agents[agent.id]

@@ -15,7 +15,6 @@ from fleetd.protocol.refs import parse_issue
 from fleetd.protocol.types import Launched
 from fleetd.supervisor import briefing, checkouts, confinement
 from fleetd.supervisor.services import Services
-from fleetd.workspace.checkout import read_author
 
 CHECKS_AT_ONCE = 8
 
@@ -83,7 +82,6 @@ class Preflight:
         self._paced = paced
         self._limit = anyio.Semaphore(CHECKS_AT_ONCE, fast_acquire=True)
         self._seen: set[tuple[str, int]] = set()
-        self._identified: set[Path | None] = set()
         self._live = {
             (a.issue.repo.lower(), a.issue.number): a for a in services.ledger.agents.values() if a.live
         }
@@ -128,9 +126,7 @@ class Preflight:
         name = self._options.profile or config.repo(issue.repo).profile or config.default_profile
         profile = confinement.profile_named(config, name)
         confinement.find_program(name, profile, services.env)
-        if (checkout := services.checkout(issue.repo) or wish.checkout) not in self._identified:
-            await read_author(services.git, checkout)
-            self._identified.add(checkout)
+        await services.author(services.checkout(issue.repo) or wish.checkout)
         notes = _notes(brief, await confinement.sandbox_lack(services, profile))
         obstacles = await briefing.find_obstacles(
             services, brief, wish.intake, self._options.ignore_blockers, self._paced

@@ -12,7 +12,6 @@ from fleetd.github import pulls
 from fleetd.protocol.errors import FleetError, TransientError
 from fleetd.supervisor import incoming
 from fleetd.supervisor.services import Services
-from fleetd.workspace.checkout import read_author
 from fleetd.workspace.publish import BranchMoved
 
 
@@ -85,9 +84,7 @@ async def push(services: Services, agent: Agent, action: Push) -> None:
             draft.agent.change.fork = fork
             draft.note(f"no push access, so it publishes through {fork}")
     remote = await services.remote(agent, fork)
-    sha = await workspace.sign(
-        action.tip, await read_author(services.git, services.checkout(agent.issue.repo))
-    )
+    sha = await workspace.sign(action.tip, await services.author(services.checkout(agent.issue.repo)))
     branch, lease = change.branch, change.pushed
     if not change.pushed:
         try:

@@ -21,11 +21,13 @@ from fleetd.store import repos
 from fleetd.store.database import Database
 from fleetd.supervisor.ledger import Ledger
 from fleetd.supervisor.live_config import LiveConfig
+from fleetd.workspace.checkout import Author, read_author
 from fleetd.workspace.git import Git, Remote
 from fleetd.workspace.mirror import Mirror
 from fleetd.workspace.workspace import Workspace
 
 GIT_MARKER = "FLEET_GIT"
+AUTHOR_LASTS = 0.25
 
 
 class Services:
@@ -46,6 +48,8 @@ class Services:
         self.briefs: dict[str, tuple[float, Brief]] = {}
         self.problems: dict[str, str] = {}
         self.working_sandboxes: set[tuple[str, ...]] = set()
+        self._authors: dict[Path | None, tuple[float, Author]] = {}
+        self._reading_author = anyio.Lock(fast_acquire=True)
         self._mirrors: dict[Path, Mirror] = {}
 
     @property
@@ -73,6 +77,14 @@ class Services:
         """The operator's own, if it is registered and still there."""
         path = repos.checkout(self.db, repo)
         return path if path and path.is_dir() else None
+
+    async def author(self, checkout: Path | None) -> Author:
+        """A launch asks twice within a moment, and a batch of launches many times."""
+        async with self._reading_author:
+            now = anyio.current_time()
+            if checkout not in self._authors or self._authors[checkout][0] < now:
+                self._authors[checkout] = (now + AUTHOR_LASTS, await read_author(self.git, checkout))
+            return self._authors[checkout][1]
 
     def mirror(self, agent: Agent) -> Mirror:
         host = urlsplit(agent.issue.repo_url).hostname or "local"

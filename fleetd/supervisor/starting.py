@@ -13,7 +13,6 @@ from fleetd.protocol.errors import FleetError
 from fleetd.supervisor import briefing, confinement
 from fleetd.supervisor.scripts import run_script
 from fleetd.supervisor.services import Services
-from fleetd.workspace.checkout import read_author
 
 
 async def prepare(services: Services, id: int, limit: anyio.CancelScope) -> bool:
@@ -57,7 +56,7 @@ async def _make_workspace(services: Services, agent: Agent, brief: Brief) -> Non
     notes = await services.workspace(agent).create(
         start=start,
         remote=remote,
-        author=await read_author(services.git, checkout),
+        author=await services.author(checkout),
         checkout=checkout if agent.issue.trusted else None,
         copy=copy if agent.issue.trusted else (),
     )

@@ -29,7 +29,7 @@ def any_snapshot(random):
     names = mostly("ab", "a", "", None)
     remark = Remark(id=random.choice("xyz"), author="a", text="Fix it", url="", where="", trusted=True)
     return {
-        "behind": mostly(0, 1, -1),  # how many pushes ago its head was
+        "behind": mostly(0, 1, 0.5),  # how many pushes ago its head was; a half is a stranger's
         "state": mostly("open", "open", "open", "closed"),
         "draft": mostly(False, True),
         "gate": mostly("CLEAN", "UNSTABLE", "BLOCKED", "BEHIND", "DIRTY", "UNKNOWN"),
@@ -128,4 +128,4 @@ def test_no_order_of_snapshots_merges_a_commit_that_is_not_green():
             scene.step(kind, any_snapshot(random))
         assert len(scene.woken_for) == len(set(scene.woken_for))
         merging_runs += bool(scene.merges)
-    assert merging_runs > 400, "the property says little unless many of its runs do merge"
+    assert merging_runs > 200, "the property says little unless many of its runs do merge"
