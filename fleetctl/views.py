@@ -38,7 +38,6 @@ COLOURS = {
 }
 NO_AGENTS = "No agents. Start one with `fleetctl launch org/repo#123`."
 # The reasons for waiting that are questions, and that `approve` answers too, by having the daemon try again.
-_RETRIABLE = ("ci_blocked", "conflict", "merge_blocked")
 _HEADER = ("AGENT", "STATE", "PR", "CI", "COST", "AGE", "NOW")
 # With less room than this beside it, the command that answers an agent goes on a line of its own.
 _LEAST_NOW = 24
@@ -66,7 +65,7 @@ def polling(health: GitHubHealth) -> str:
 
 def answer(view: AgentView) -> str:
     """The command that answers an agent, if it waits."""
-    if view.ask and (view.ask.kind != "question" or view.reason in _RETRIABLE):
+    if view.ask and view.ask.kind != "question":
         return f"fleetctl approve {view.name}"
     return f"fleetctl message {view.name} TEXT" if view.ask or view.state == "waiting" else ""
 
@@ -163,7 +162,7 @@ def comment_lines(comments: Sequence[CommentView]) -> list[str]:
 
 
 def _answers(view: AgentView) -> list[str]:
-    if view.reason in _RETRIABLE:
+    if view.ask and view.ask.kind == "retry":
         return [f"{answer(view)}  # tries again", f"fleetctl message {view.name} TEXT"]
     if not view.ask or view.ask.kind == "question":
         return [answer(view)]

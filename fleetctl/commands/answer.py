@@ -11,12 +11,10 @@ from fleetctl.views import write_agent
 from fleetd.protocol.methods import (
     AGENT_APPROVE,
     AGENT_DENY,
-    AGENT_LIST,
     ApproveParams,
     DenyParams,
-    ListParams,
 )
-from fleetd.protocol.types import AgentView
+from fleetd.protocol.types import AgentView, Ask
 
 _MAX_REQUEST = 200
 
@@ -37,25 +35,20 @@ def approve(
       fleetctl approve api-398
       fleetctl approve api-398 --always
     """
-    connection = connect()
+    approval = connect().call(AGENT_APPROVE, ApproveParams(agent, always))
     if as_json:
-        write_json(connection.call(AGENT_APPROVE, ApproveParams(agent, always)))
+        write_json(approval)
         return
-    # Once approved, a request is no longer in its agent's view.
-    asked = {view.name: _request(view) for view in connection.call(AGENT_LIST, ListParams())}
-    approval = connection.call(AGENT_APPROVE, ApproveParams(agent, always))
-    write_lines(table([[view.name, "approved", asked.get(view.name, "")] for view in approval.agents]))
+    write_lines(table([[view.name, "approved", _request(approval.ask, view)] for view in approval.agents]))
     if approval.rule:
         say(f"Remembered {one_line(approval.rule)}. `fleetctl repo revoke` takes it back.")
 
 
-def _request(view: AgentView) -> str:
-    if not view.ask:
-        return ""
-    if view.ask.kind == "launch":
+def _request(ask: Ask, view: AgentView) -> str:
+    if ask.kind == "launch":
         return f"start work on {view.repo}#{view.issue}"
-    text = shorten(view.ask.text, _MAX_REQUEST)
-    return text if view.reason in ("permission", "approval") else f"try again after: {text}"
+    text = shorten(ask.text, _MAX_REQUEST)
+    return f"try again after: {text}" if ask.kind == "retry" else text
 
 
 def deny(

@@ -82,16 +82,18 @@ def decide(draft: Draft, allow: bool, why: str = "") -> Request | None:
     """Approve or deny whatever waits. Returns the request, if it was a tool call."""
     agent = draft.agent
     require_live(agent)
+    if agent.state != "waiting" or agent.ending:
+        raise FleetError(f"{agent.name} is {agent.state}, with nothing to approve or deny")
     if agent.requests and (request := agent.requests[0]).kind == "permission":
         answer(draft, request, allow, why)
         return request
-    if agent.need and not agent.requests and _decide_need(draft, agent.need, allow):
-        return None
     action = agent.action
-    if agent.state != "waiting" or agent.requests or not action or not action.blocked:
-        hint = f"\nAnswer it with `fleetctl message {agent.name} TEXT`." if agent.state == "waiting" else ""
+    if agent.requests or not (agent.settled and action and action.blocked):
+        if agent.need and not agent.requests and _decide_need(draft, agent.need, allow):
+            return None
         raise FleetError(
-            f"{agent.name} is {agent.state}, with no tool call or push to approve or deny.{hint}"
+            f"{agent.name} has nothing to approve or deny.\n"
+            f"Answer it with `fleetctl message {agent.name} TEXT`."
         )
     draft.note(f"{'approved' if allow else 'denied'}: {action.blocked.text}")
     if allow:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from fleetd.config.settings import Config
 from fleetd.core import merging
-from fleetd.core.agent import Agent
+from fleetd.core.agent import PR_NEEDS, Agent
 from fleetd.core.draft import what_it_awaits
 from fleetd.core.queue import queue_place
 from fleetd.protocol.errors import Code, FleetError, nearest
@@ -63,6 +63,8 @@ def _ask(agent: Agent) -> Ask | None:
         return Ask("permission", agent.detail, agent.requests[0].rule)
     if agent.reason == "unvetted":
         return Ask("launch", agent.detail)
+    if agent.reason in PR_NEEDS:
+        return Ask("retry", agent.detail)
     blocked = agent.action.blocked if agent.action else None
     return Ask("push" if blocked and blocked.reason == agent.reason else "question", agent.detail)
 

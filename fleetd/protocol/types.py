@@ -39,9 +39,9 @@ class PrView(Struct):
 
 
 class Ask(Struct):
-    """What waits for the operator. `message` answers a question, `approve` and `deny` the rest."""
+    """What waits for the operator. `approve` answers all but a question, and `message` that or a retry."""
 
-    kind: Literal["permission", "push", "launch", "question"]
+    kind: Literal["permission", "push", "launch", "retry", "question"]
     text: str
     rule: str | None = None
 
@@ -144,8 +144,9 @@ class Reply(Struct):
 
 
 class Approval(Struct):
-    """The agents that an approval let go on, and the rule that it remembered."""
+    """What was approved, the agents that this let go on, and the rule that it remembered."""
 
+    ask: Ask
     agents: list[AgentView]
     rule: str | None = None
 

@@ -97,11 +97,13 @@ class Handlers:
         with self._ledger.edit(agent.id) as draft:
             request = operator.decide(draft, allow=True)
             if params.always and not request:
-                raise FleetError("--always is for tool calls; a push is approved one at a time")
+                raise FleetError("--always is for tool calls; anything else is approved one at a time")
             if params.always and not agent.issue.trusted:
                 raise FleetError(f"{agent.name} works on an outsider's issue, so its requests make no rules")
+        ask = self._view(agent).ask
+        assert ask
         if not (params.always and request):
-            return types.Approval([self._view(draft.agent)])
+            return types.Approval(ask, [self._view(draft.agent)])
         repos.add_rule(self._db, agent.issue.repo, request.rule)
         cleared = [agent.id]
         for other in list(self._ledger.agents.values()):
@@ -110,7 +112,7 @@ class Handlers:
                     if operator.apply_rule(draft, request.rule):
                         cleared.append(other.id)
         return types.Approval(
-            [self._view(self._ledger.get(id)) for id in dict.fromkeys(cleared)], request.rule
+            ask, [self._view(self._ledger.get(id)) for id in dict.fromkeys(cleared)], request.rule
         )
 
     async def agent_deny(self, params: methods.DenyParams) -> types.AgentView:
@@ -224,6 +226,9 @@ class Handlers:
 
     async def daemon_status(self, params: types.Empty) -> types.DaemonStatus:
         services, agents = self._services, self._ledger.agents.values()
+        cycles = (
+            f"{a.issue.repo} has issues {a.detail}; remove a link" for a in agents if a.reason == "cycle"
+        )
         return types.DaemonStatus(
             pid=os.getpid(),
             version=__version__,
@@ -236,11 +241,7 @@ class Handlers:
             queued=sum(agent.state == "queued" for agent in agents),
             seq=self._ledger.seq,
             config_error=services.settings.error,
-            problems=list(
-                dict.fromkeys(
-                    [*services.problems.values(), *(a.detail for a in agents if a.reason == "cycle")]
-                )
-            ),
+            problems=list(dict.fromkeys([*services.problems.values(), *cycles])),
             github=self._fleet.poller.health(),
         )
 

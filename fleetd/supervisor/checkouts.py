@@ -74,10 +74,8 @@ def resolve_repo(services: Services, text: str, host: str | None, remotes: list[
     known = {repo.lower(): repo for repo in (*remotes, *known_repos(services))}
     fits = [repo for key, repo in known.items() if key.partition("/")[2] == text.lower()]
     if len(fits) != 1:
-        why = f"could be {' or '.join(fits)}" if fits else "does not say which repository is meant"
-        raise FleetError(
-            f"that {why}.\nWrite it with org/repo, or run this inside a checkout.", Code.INVALID_PARAMS
-        )
+        why = f"{text} could be {' or '.join(fits)}" if fits else "it is not clear which repository is meant"
+        raise FleetError(f"{why}.\nGive it as org/repo, or run this inside a checkout.", Code.INVALID_PARAMS)
     return fits[0]
 
 

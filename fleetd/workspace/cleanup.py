@@ -42,7 +42,7 @@ async def snapshot(layout: Layout) -> str:
                 await layout.mirror.take(inner, sha, f"{layout.refs}/inner/{sha}")
                 parts[f"the repository in {inner.source.name}"] = sha
         sha = await _save(view, parts)
-        ref = f"refs/snapshots/{layout.key}/{sha[:12]}"
+        ref = f"refs/snapshots/{layout.root.name}/{sha[:12]}"
         await layout.mirror.take(view, sha, ref)
     return ref
 

@@ -83,7 +83,7 @@ def test_a_cycle_is_reported_and_ends_when_it_is_broken(world, repo):
     job, second = Job(world, repo, body="blocked by #2"), repo.issue(body="blocked by #3")
     repo.issue(body="Depends on #1")
     assert (job.launch()["reason"], job["now"]) == ("cycle", "blocked by a cycle: #1 → #2 → #3 → #1")
-    assert world.call("daemon.status")["problems"] == [job["now"]]
+    assert world.call("daemon.status")["problems"] == [f"acme/api has issues {job['now']}; remove a link"]
     second.close()
     job.until_parked()
 

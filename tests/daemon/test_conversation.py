@@ -57,7 +57,7 @@ def test_approve_and_deny(world, launch):
     job.until("waiting", "question")
     assert [(job.worktree / ".fleet" / name).exists() for name in ("one", "two")] == [True, False]
     assert "not that" in job.output("error")[0]
-    assert "no tool call or push" in refusal(job.call, "approve")
+    assert "nothing to approve" in refusal(job.call, "approve")
 
 
 def test_always_clears_every_match_in_the_repository_and_is_remembered(world, github, launch):

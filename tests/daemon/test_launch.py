@@ -68,7 +68,7 @@ def test_a_wrong_reference_is_named_and_stores_nothing(world, github, repo):
         "acme/api": "is not an issue",
         "acme/api#0": "is not an issue",
         "../../etc#1": "is not an issue",
-        "7": "does not say which repository",
+        "7": "not clear which repository",
         "acme/api#1": "is closed",
         "acme/api#2": "is a pull request",
         "acme/api#99": "has no issue #99",
