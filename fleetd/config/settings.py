@@ -28,6 +28,7 @@ def _doc(text: str) -> Meta:
 
 
 Count = Annotated[int, Meta(ge=0)]
+Dollars = Annotated[float, Meta(gt=0)]
 Permissions = Literal["guarded", "auto", "skip"]
 
 
@@ -68,6 +69,15 @@ class Profile(Section, frozen=True):
         tuple[str, ...], _doc("More of the daemon's variables to pass on. `*` matches any text.")
     ] = ()
     env: Annotated[dict[str, str], _doc("Variables to set.")] = {}
+    budget_usd: Annotated[Dollars | None, _doc("What one agent may spend before it waits for you.")] = None
+    hold_above: Annotated[
+        Annotated[float, Meta(gt=0, le=1)] | None,
+        _doc("Launches wait while this share of a usage window is used, such as 0.8."),
+    ] = None
+    limit_patterns: Annotated[
+        tuple[str, ...], _doc("More errors that mean a usage limit, as regular expressions.")
+    ] = ()
+    cooloff_patterns: Annotated[tuple[str, ...], _doc("More errors that pass by themselves, likewise.")] = ()
 
 
 class Allow(Section, frozen=True):
@@ -134,6 +144,37 @@ class RepoSettings(Section, frozen=True):
     allow: Allow = Allow()
 
 
+Topic = Literal[
+    "waiting", "failed", "stopped", "done", "pr", "limit", "cooloff", "login", "budget", "resources"
+]
+
+
+class Notify(Section, frozen=True):
+    desktop: Annotated[bool, _doc("Show a desktop notification when you are needed.")] = True
+    command: Annotated[
+        str | None, _doc("A shell command that gets each chosen event as JSON on its input.")
+    ] = None
+    events: Annotated[tuple[Topic, ...], _doc("What `command` is told of.")] = (
+        "waiting",
+        "failed",
+        "login",
+        "budget",
+        "resources",
+    )
+
+
+class Retention(Section, frozen=True):
+    merged: Annotated[Duration, _doc("How long a merged agent stays before it is cleaned up.")] = Duration(
+        "1d"
+    )
+    parked: Annotated[
+        Duration, _doc("How long a parked agent keeps its worktree. It gets it back on waking.")
+    ] = Duration("7d")
+    events: Annotated[Duration, _doc("How long events, and the files of ended runs, are kept.")] = Duration(
+        "30d"
+    )
+
+
 class Config(Section, frozen=True):
     max_agents: Annotated[Count, _doc("How many agents may have a process at once.")] = 5
     default_profile: Annotated[str, _doc("The profile of a launch that names none.")] = "claude"
@@ -146,6 +187,20 @@ class Config(Section, frozen=True):
     park_after: Annotated[Duration, _doc("How long an agent at rest keeps its process.")] = Duration("30s")
     first_port: Annotated[int, Meta(ge=1024, le=65535, description="Where the agents' ports start.")] = 20000
     ports_per_agent: Annotated[int, Meta(ge=1, le=1000, description="The size of each agent's range.")] = 10
+    max_restarts: Annotated[Count, _doc("How many crashes in a row an agent is resumed after.")] = 3
+    retry_after: Annotated[
+        Duration, _doc("The first pause after a crash or a provider's error. It doubles.")
+    ] = Duration("10s")
+    budget_usd_per_day: Annotated[Dollars | None, _doc("What the whole fleet may spend in a local day.")] = (
+        None
+    )
+    min_free_disk_gb: Annotated[float, Meta(ge=0, description="Launches wait below this.")] = 1.0
+    min_free_memory_gb: Annotated[float, Meta(ge=0, description="Launches wait below this.")] = 0.5
+    secrets_command: Annotated[
+        str | None, _doc("A shell command that prints `NAME=value` lines, run when the daemon starts.")
+    ] = None
+    notify: Notify = Notify()
+    retention: Retention = Retention()
     github: GitHubSettings = GitHubSettings()
     profiles: dict[str, Profile] = field(default_factory=lambda: {"claude": Profile()})
     repos: dict[str, RepoSettings] = {}

@@ -4,7 +4,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from fleetd.protocol.types import Tokens
+from fleetd.protocol.types import Billing, Tokens, Window
+
+# A usage limit or spent credit; an error of the provider that passes by itself; a refused login or key.
+Cause = Literal["limit", "cooloff", "login"]
 
 
 class Request(Struct, frozen=True):
@@ -24,12 +27,22 @@ class Request(Struct, frozen=True):
 
 class TurnStarted(Struct, gc=False):
     session: str
+    billing: Billing = "unknown"
 
 
 class TurnEnded(Struct, gc=False):
     text: str
     error: str | None = None
     interrupted: bool = False
+    cause: Cause | None = None  # of the error, if it is not the agent's own
+    resets_at: float | None = None  # of a limit, if the error says
+
+
+class Limits(Struct):
+    """The program reported these usage windows. `reached` is the one that refuses requests, if any."""
+
+    windows: tuple[Window, ...]
+    reached: Window | None = None
 
 
 class Engaged(Struct, gc=False):
@@ -113,6 +126,7 @@ Signal = (
     | Asked
     | Withdrawn
     | Usage
+    | Limits
     | SessionLost
     | Notice
     | Unparsed

@@ -1,6 +1,6 @@
 """What the supervisor needs of a driver."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -37,6 +37,9 @@ class Driver(Protocol):
 
     placeholders: tuple[str, ...]
     """Names at the worktree's root that its sandbox mounts over, and that git must therefore ignore."""
+
+    def login_files(self, env: Mapping[str, str]) -> list[Path]:
+        """What a new login rewrites. The daemon looks at their times, and never reads them."""
 
     def arguments(self, spec: RunSpec) -> list[str]:
         """The flags to append to the profile's command."""

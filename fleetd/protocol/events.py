@@ -63,4 +63,11 @@ class NoteEvent(Event, tag="note"):
     text: str
 
 
-AnyEvent = StateEvent | OutputEvent | MessageEvent | TurnEvent | PrEvent | NoteEvent
+class NoticeEvent(Event, tag="notice"):
+    """News of the whole fleet, so `agent` is empty."""
+
+    topic: Literal["limit", "cooloff", "login", "budget", "resources", "paused", "resumed"]
+    text: str
+
+
+AnyEvent = NoticeEvent | StateEvent | OutputEvent | MessageEvent | TurnEvent | PrEvent | NoteEvent

@@ -52,6 +52,10 @@ class SummaryParams(Params):
     since: float
 
 
+class UsageParams(Params):
+    days: Annotated[int, Meta(ge=1, le=3660)] = 7
+
+
 class IssuesParams(Params):
     repo: str | None = None
     cwd: str | None = None
@@ -254,6 +258,28 @@ AGENT_CLEANUP = Method(
     list[types.Cleanup],
     "Remove what the named agents, or all that have ended, left behind. Work that is nowhere else is "
     "kept; with `force` it is saved to a ref in the mirror and then removed.",
+)
+AGENT_RESTORE = Method(
+    "agent.restore",
+    AgentParams,
+    types.AgentView,
+    "Make the agent's worktree again from its last snapshot, also after clean-up. It overwrites nothing.",
+)
+FLEET_PAUSE = Method(
+    "fleet.pause", types.Empty, types.Empty, "Cut every turn short, and start, publish and merge nothing."
+)
+FLEET_RESUME = Method(
+    "fleet.resume", types.Empty, types.Empty, "End a pause, and try each profile that is held back at once."
+)
+FLEET_USAGE = Method("fleet.usage", UsageParams, types.UsageReport, "Usage windows, and what was spent.")
+FLEET_DISK = Method("fleet.disk", types.Empty, types.DiskUse, "Measure what is on disk.")
+FLEET_METRICS = Method("fleet.metrics", types.Empty, types.Metrics, "Figures for Prometheus.")
+DAEMON_HEALTH = Method("daemon.health", types.Empty, types.Health, "Whether all is well.")
+DAEMON_DOCTOR = Method(
+    "daemon.doctor", types.Empty, list[types.Finding], "Check the set-up, as the daemon sees it."
+)
+DAEMON_CREDENTIALS = Method(
+    "daemon.credentials", types.Empty, types.Credentials, "Whose credentials every launch gets."
 )
 EVENTS_LIST = Method(
     "events.list",

@@ -14,6 +14,7 @@ class Places:
 
     def __init__(self, config: Path, socket: Path, state: Path, data: Path) -> None:
         self.config = config
+        self.secrets = config.with_name("secrets.env")
         self.socket = socket
         self.state = state
         self.data = data

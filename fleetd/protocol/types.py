@@ -86,6 +86,8 @@ class AgentView(Struct):
     created_at: float
     changed_at: float
     cleaned: bool
+    snapshot: str | None
+    resumes_at: float | None
 
 
 class Launched(Struct):
@@ -185,6 +187,91 @@ class GitHubHealth(Struct):
     budget: int | None
 
 
+Billing = Literal["subscription", "api", "unknown"]
+
+
+class Window(Struct, frozen=True):
+    """A usage window, as last reported at `seen_at`. `used` is a share from 0 to 1. Null is unknown."""
+
+    name: str
+    used: float | None
+    resets_at: float | None
+    seen_at: float = 0.0
+
+
+class ProfileUsage(Struct):
+    """`held` says why its agents may not run: `limit`, `cooloff` or `login`. The next try is at `until`."""
+
+    profile: str
+    billing: Billing
+    windows: list[Window]
+    held: str | None
+    until: float | None
+
+
+class Spend(Struct):
+    """Dollars billed, and a subscription's notional ones. `unknown` means that some use came with no price."""
+
+    name: str
+    usd: float
+    notional_usd: float
+    unknown: bool
+
+
+class UsageReport(Struct):
+    """Spend in the last `days` local days. A merged pull request shows its whole cost."""
+
+    days: int
+    profiles: list[ProfileUsage]
+    total: Spend
+    by_day: list[Spend]
+    by_repo: list[Spend]
+    by_agent: list[Spend]
+    by_merged_pr: list[Spend]
+    budget_usd_per_day: float | None
+
+
+class DiskUse(Struct):
+    """In bytes. `agents` is by name; `state` is the database, the logs and the run files."""
+
+    agents: dict[str, int]
+    mirrors: int
+    state: int
+    free: int
+
+
+class Health(Struct):
+    """`problems` keep the fleet from working. `needs_operator` names the agents that wait or have failed."""
+
+    problems: list[str]
+    needs_operator: list[str]
+
+
+class Metrics(Struct):
+    """In Prometheus's text form."""
+
+    text: str
+
+
+class Finding(Struct):
+    """One thing that was checked. Whatever is not `ok` has a remedy."""
+
+    subject: str
+    level: Literal["ok", "warning", "error"]
+    text: str
+    remedy: str | None = None
+
+
+class Credentials(Struct):
+    """What the daemon holds, by name only. `variables` maps each to where it came from."""
+
+    user: str
+    service: bool
+    github_account: str | None
+    github_token_from: str | None
+    variables: dict[str, str]
+
+
 class DaemonStatus(Struct):
     """`problems` are for the operator to read: a refused config edit, or GitHub out of reach."""
 
@@ -201,6 +288,7 @@ class DaemonStatus(Struct):
     config_error: str | None
     problems: list[str]
     github: GitHubHealth
+    paused: bool
 
 
 class Subscription(Struct):
