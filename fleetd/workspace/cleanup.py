@@ -1,53 +1,63 @@
-"""Find the work that deleting a workspace would lose, save it, and delete the workspace."""
+"""Find the work that deleting a workspace would lose, and delete the workspace."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from anyio.to_thread import run_sync
 
-from fleetd.workspace import files, lfs
-from fleetd.workspace.git import DAEMON, GitError, Remote
-from fleetd.workspace.inner import inner_views
+from fleetd.protocol.errors import FleetError
+from fleetd.workspace import files, saved, snapshot
+from fleetd.workspace.git import Remote
+from fleetd.workspace.inner import inner_views, inner_work, loose_work
 from fleetd.workspace.landing import fetch_published
 from fleetd.workspace.layout import Layout
+from fleetd.workspace.merged import Published
+from fleetd.workspace.objects import between
+from fleetd.workspace.repository import Repository
 from fleetd.workspace.view import View, open_view
-from fleetd.workspace.wording import counted, printable, some
+from fleetd.workspace.wording import loose, on_no_remote, printable
 
 
 async def unsaved(layout: Layout, remote: Remote, refs: Sequence[str]) -> list[str]:
     published = await fetch_published(layout, remote, refs)
-    async with open_view(layout) as view:
-        found = await _loose_work(view)
-        upstream = await layout.mirror.upstream()
-        seen: set[str] = set()
-        for ref, sha in (await _heads(view)).items():
-            if ref.startswith("refs/tags/") and upstream.get(ref) == sha:
-                continue
-            if lost := set(await published.lacks(view, sha)) - seen:
-                seen |= lost
-                found.append(_on_no_remote(len(lost)) + _where(layout, ref))
-        for inner in await inner_views(view):
-            found += [f"{phrase} in {inner.source.name}" for phrase in await _inner_work(inner)]
-        found += [f"another worktree ({path})" for path in _other_worktrees(layout)]
-    return [printable(phrase) for phrase in found]
+    async with layout.mirror.turn(layout.key):
+        found = await (_in_worktree if layout.exists() else _in_snapshot)(layout, published)
+    return [printable(phrase) for phrase in (*found, *_other_worktrees(layout))]
 
 
-async def snapshot(layout: Layout) -> str:
-    async with open_view(layout) as view:
-        parts = await _heads(view)
-        for inner in await inner_views(view):
-            if await _inner_work(inner):
-                sha = await _save(inner, await inner.heads())
-                await layout.mirror.take(inner, sha, f"{layout.refs}/inner/{sha}")
-                parts[f"the repository in {inner.source.name}"] = sha
-        sha = await _save(view, parts)
-        ref = f"refs/snapshots/{layout.root.name}/{sha[:12]}"
-        await layout.mirror.take(view, sha, ref)
-    return ref
+async def shelve(layout: Layout) -> None:
+    last = await snapshot.take(layout, whole=True)
+    if last and layout.exists():
+        repositories = (last.state.own, *last.state.inner)
+        obstacles = _other_worktrees(layout) + [each.operation for each in repositories if each.operation]
+        obstacles += [
+            f"work in {each.name} that cannot be put back"
+            for each in last.state.inner
+            if each.commit and not (each.in_worktree and (each.head or each.branch))
+        ]
+        if obstacles:
+            raise FleetError(printable(f"{layout.worktree} is kept: it has {', '.join(obstacles)}"))
+    await _delete_root(layout)
 
 
 async def remove(layout: Layout) -> None:
+    has_mirror = layout.mirror.path.exists()
+    if has_mirror and (last := await saved.read(layout.mirror, layout.snapshot_ref)) and last.state.large():
+        await snapshot.take(layout, whole=True)
+    await _delete_root(layout)
+    if has_mirror:
+        with files.failing_as(f"remove {layout.state_dir}"):
+            await forget(layout)
+            await layout.mirror.repack()
+
+
+async def forget(layout: Layout) -> None:
+    """Delete all that the mirror keeps for this agent but its snapshot."""
+    await layout.mirror.delete_refs(layout.refs)
+    await run_sync(files.delete_tree, layout.state_dir)
+
+
+async def _delete_root(layout: Layout) -> None:
     # Renamed first, so that what an interrupted removal leaves is not taken for the agent's changes.
     doomed = layout.root.with_name(f".{layout.root.name}~removed")
     with files.failing_as(f"remove {layout.root}"):
@@ -55,10 +65,45 @@ async def remove(layout: Layout) -> None:
         with suppress(FileNotFoundError):
             layout.root.rename(doomed)
         await run_sync(files.delete_tree, doomed)
-        if layout.mirror.path.exists():
-            await layout.mirror.delete_refs(layout.refs)
-            await run_sync(files.delete_tree, layout.state_dir)
-            await layout.mirror.repack()
+
+
+async def _in_worktree(layout: Layout, published: Published) -> list[str]:
+    async with open_view(layout) as view:
+        found = await loose_work(view) + await _unpublished(layout, published, view, await _heads(view))
+        for inner in await inner_views(view):
+            found += [f"{phrase} in {inner.source.name}" for phrase in await inner_work(inner)]
+    return found
+
+
+async def _in_snapshot(layout: Layout, published: Published) -> list[str]:
+    mirror = layout.mirror
+    last = await snapshot.take(layout, whole=False)
+    if last is None or not (layout.root.exists() or await mirror.refs(layout.tip_ref)):
+        return []  # it was never made, or is removed already
+    own = last.state.own
+    index, tree = str(own.index), str(own.files)
+    changed = await between(mirror, own.head or published.base, index)
+    changed += await between(mirror, index, tree, "--diff-filter=a")
+    untracked = [each.path for each in await between(mirror, index, tree, "--diff-filter=A")]
+    found = loose(sorted({each.path for each in changed}), untracked + own.large, own.operation, own.stashes)
+    heads = dict(sorted(own.refs.items(), key=lambda item: item[0] != layout.branch_ref))
+    found += await _unpublished(layout, published, mirror, heads | ({"HEAD": own.head} if own.head else {}))
+    return found + [f"work in {each.name}" for each in last.state.inner if each.commit]
+
+
+async def _unpublished(
+    layout: Layout, published: Published, repository: Repository, heads: Mapping[str, str]
+) -> list[str]:
+    upstream = await layout.mirror.upstream()
+    found: list[str] = []
+    seen: set[str] = set()
+    for ref, sha in heads.items():
+        if ref.startswith("refs/tags/") and upstream.get(ref) == sha:
+            continue
+        if lost := set(await published.lacks(repository, sha)) - seen:
+            seen |= lost
+            found.append(on_no_remote(len(lost)) + _where(layout, ref))
+    return found
 
 
 async def _heads(view: View) -> dict[str, str]:
@@ -68,66 +113,11 @@ async def _heads(view: View) -> dict[str, str]:
     return ({layout.branch_ref: tip} if tip else {}) | heads
 
 
-async def _loose_work(view: View) -> list[str]:
-    by_kind = {"modified file": view.status.modified, "untracked file": view.status.untracked}
-    found = [f"{counted(len(names), kind)} ({some(names)})" for kind, names in by_kind.items() if names]
-    if operation := view.operation():
-        found.append(operation)
-    if stashes := await view.stashes():
-        found.append(counted(len(stashes), "stash", "stashes"))
-    return found
-
-
-async def _inner_work(inner: View) -> list[str]:
-    found = await _loose_work(inner)
-    # A clone brings tags that are on no branch, and they cannot be told from the agent's own.
-    tips = [sha for ref, sha in (await inner.heads()).items() if not ref.startswith("refs/tags/")]
-    if tips and (lost := await inner.commits(tips, beyond=await inner.fetched())):
-        found.append(_on_no_remote(len(lost)))
-    return found
-
-
-def _other_worktrees(layout: Layout) -> list[Path]:
+def _other_worktrees(layout: Layout) -> list[str]:
     """Those that the agent added, which stop working when its repository goes."""
     others = (each for each in layout.git_dir.glob("worktrees/*") if each != layout.worktree_git_dir)
     links = (each / files.read_line(each, "gitdir") for each in others)
-    return [link.parent for link in links if link.is_file()]
-
-
-async def _save(view: View, parts: dict[str, str]) -> str:
-    """A commit of the files as they are. Its first parent is HEAD, and its message names the others."""
-    head = await view.resolve("HEAD")
-    parts = ({"HEAD": head} if head else {}) | parts
-    parts |= {f"stash@{{{number}}}": sha for number, sha in enumerate(await view.stashes())}
-    upstream = await view.layout.mirror.upstream()
-    named = {name: sha for name, sha in parts.items() if name == "HEAD" or upstream.get(name) != sha}
-    parts = {name: commit for name, sha in named.items() if (commit := await view.resolve(sha))}
-    if (view.path / "shallow").exists():
-        parts = {}  # the mirror takes no history that is cut short
-    if view.worktree:
-        with suppress(GitError):  # an index with conflicts makes no tree; both sides are in commits
-            parts["the index"] = await _commit(view, await view.text("write-tree"), "Index", [])
-        tree = await view.write_worktree()
-    else:
-        first = next(iter(parts.values()), head)
-        tree = f"{first}^{{tree}}" if first else await view.text("mktree")
-    for git_dir in (view.source.common_dir, view.path):
-        await run_sync(lfs.take, view.layout, git_dir)
-    listing = "".join(f"{sha} {name}\n" for name, sha in parts.items())
-    message = f"Snapshot of {view.source.name or view.layout.branch}\n\n{listing}"
-    return await _commit(view, tree, printable(message), list(dict.fromkeys(parts.values())))
-
-
-async def _commit(view: View, tree: str, message: str, parents: Sequence[str]) -> str:
-    return await view.text(
-        *("commit-tree", tree, *(part for parent in parents for part in ("-p", parent))),
-        env=DAEMON.env("AUTHOR") | DAEMON.env("COMMITTER"),
-        stdin=message.encode(),
-    )
-
-
-def _on_no_remote(count: int) -> str:
-    return f"{counted(count, 'commit that is', 'commits that are')} on no remote"
+    return [f"another worktree ({link.parent})" for link in links if link.is_file()]
 
 
 def _where(layout: Layout, ref: str) -> str:

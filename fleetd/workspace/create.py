@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from anyio.to_thread import run_sync
 
 from fleetd.protocol.errors import FleetError
-from fleetd.workspace import files, handover, lfs
+from fleetd.workspace import files, handover, lfs, swap
 from fleetd.workspace.git import GitError, Identity, Remote
 from fleetd.workspace.layout import LFS_FILTER, Layout, config_text, write
 from fleetd.workspace.repository import Repository
@@ -18,10 +18,8 @@ _NO_PUSH = "/fleetd pushes for you: commit, write .fleet/pr.md and end your turn
 
 
 async def check_out(layout: Layout, start: str, remote: Remote, author: Identity) -> None:
-    """One git process, unless there are submodules."""
+    """One git process, unless there are submodules. Leaves the workspace marked as unfinished."""
     await layout.base_tip()
-    if layout.state_dir.exists():
-        await layout.mirror.delete_refs(layout.refs)
     await run_sync(_lay_out, layout, await layout.mirror.upstream(), remote, author)
     # Nothing in here is the agent's work yet, so this once its repository can be trusted.
     private = Repository(layout.git, layout.worktree_git_dir, layout.worktree)
@@ -58,7 +56,11 @@ def exclude(layout: Layout, names: Iterable[str]) -> None:
 
 
 def _lay_out(layout: Layout, upstream: Mapping[str, str], remote: Remote, author: Identity) -> None:
-    for folder in (layout.worktree, layout.git_dir, layout.state_dir):
+    for folder in (layout.root, layout.state_dir):
+        folder.mkdir(parents=True, exist_ok=True)
+    layout.unfinished.touch()
+    swap.recover(layout.root)
+    for folder in (layout.worktree, layout.git_dir):
         files.delete_tree(folder)
         folder.mkdir(parents=True)
     config = {

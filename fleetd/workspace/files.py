@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
-from fleetd.protocol.errors import FleetError
+from fleetd.protocol.errors import FleetError, TransientError
 
 IN_THE_WAY = (errno.EEXIST, errno.ENOTDIR, errno.ELOOP)
 NOT_THERE = (*IN_THE_WAY, errno.ENOENT, errno.ENXIO, errno.EOPNOTSUPP)  # the last two: a socket
@@ -84,6 +84,22 @@ def stamp(status: os.stat_result) -> str:
     return f"{status.st_ino}-{status.st_mtime_ns}-{status.st_size}"
 
 
+def disk_use(path: Path) -> int:
+    """The bytes allocated at and below `path`. Follows no symlink, and counts hard links once."""
+    total, linked, pending = 0, set(), [str(path)]
+    while pending:
+        with suppress(OSError):  # agents delete files meanwhile
+            status = os.lstat(name := pending.pop())
+            is_folder, inode = stat.S_ISDIR(status.st_mode), (status.st_dev, status.st_ino)
+            if inode not in linked:
+                total += status.st_blocks * 512
+            if is_folder:
+                pending += (os.path.join(name, each) for each in os.listdir(name))
+            elif status.st_nlink > 1:
+                linked.add(inode)
+    return total
+
+
 def delete_tree(path: Path) -> None:
     """Delete whatever is at `path`, read-only folders too."""
     if path.is_symlink() or not path.is_dir():
@@ -116,4 +132,5 @@ def failing_as(action: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise FleetError(f"cannot {action}: {error}") from error
+        kind = TransientError if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else FleetError
+        raise kind(f"cannot {action}: {error}") from error

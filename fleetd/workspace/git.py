@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from fleetd.process.command import Finished, run_command
 from fleetd.protocol.errors import FleetError, TransientError
+from fleetd.workspace.files import failing_as
 
 _LOCAL_LIMIT = 600.0
 _NETWORK_LIMIT = 3600.0  # for a first fetch; a stalled transfer ends after `http.lowSpeedTime`
@@ -49,6 +50,12 @@ _OUTAGE = re.compile(
     r"|RPC failed; curl|SSL_ERROR_SYSCALL|non-properly terminated|rate limit|server error"
     r"|(returned error:|HTTP) (5\d\d|408|429)",
     re.IGNORECASE,
+)
+# Git does not always give the reason for a write that failed.
+_NO_ROOM = re.compile(
+    r"^(?!remote:).*(no space left on device|disk quota exceeded|file too large|out of diskspace"
+    r"|(unable to|couldn't|failed to) write)",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 
@@ -131,14 +138,16 @@ class Git:
             count += 1
         variables["GIT_CONFIG_COUNT"] = str(count)
         limit = _NETWORK_LIMIT if remote else _LOCAL_LIMIT
-        done = await run_command(["git", "-C", cwd, *args], env=variables, timeout=limit, stdin=stdin)
-        if done.code in ok:
+        with failing_as(f"run git {args[0]}"):
+            done = await run_command(["git", "-C", cwd, *args], env=variables, timeout=limit, stdin=stdin)
+        no_room = done.code != 0 and _NO_ROOM.search(done.stderr)
+        if done.code in ok and not no_room:
             return done
         words = done.stderr or f"exit status {done.code}"
         if remote and "terminal prompts disabled" in words:
             words += "\nThe server wants other credentials: check that the token is valid and has access."
         error = GitError(str(args[0]), remote.redact(words) if remote else words)
-        if done.code < 0 or (remote and _OUTAGE.search(words) and "hook declined" not in words):
+        if done.code < 0 or no_room or (remote and _OUTAGE.search(words) and "hook declined" not in words):
             raise TransientError(str(error))
         raise error
 

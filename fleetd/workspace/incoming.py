@@ -79,10 +79,8 @@ async def _move(view: View, tip: str, sha: str) -> bool:
     await view.run("read-tree", "-m", "-i", sha, config=[("core.splitIndex", "false")])
     staged = await run_sync(swap.stage, layout.root)
     (staged / tree).mkdir()
-    # The URL overrides a committed .lfsconfig, so that nothing is downloaded from where that says.
-    config = [("lfs.storage", str(layout.mirror.path / "lfs")), ("lfs.url", layout.mirror.path.as_uri())]
     await Repository(layout.git, view.path, staged / tree).run(
-        "checkout-index", "-z", "--stdin", stdin=lines(new, "\0"), config=config
+        "checkout-index", "-z", "--stdin", stdin=lines(new, "\0"), config=lfs.offline(layout.mirror)
     )
     files.replace(staged, index, (view.path / "index").read_bytes())
     files.replace(staged, ref, f"{sha}\n".encode())

@@ -8,6 +8,7 @@ from anyio.to_thread import run_sync
 from fleetd.workspace import files
 from fleetd.workspace.layout import Layout
 from fleetd.workspace.view import Source, View
+from fleetd.workspace.wording import loose, on_no_remote
 
 
 async def inner_views(top: View) -> list[View]:
@@ -24,6 +25,19 @@ async def inner_views(top: View) -> list[View]:
     for view in views:
         loose.pop(view.source.git_dir, None)
     return views[1:] + [await top.beside(Source(name, None, path, path)) for path, name in loose.items()]
+
+
+async def loose_work(view: View) -> list[str]:
+    return loose(view.status.modified, view.status.untracked, view.operation(), await view.stashes())
+
+
+async def inner_work(inner: View) -> list[str]:
+    found = await loose_work(inner)
+    # A clone brings tags that are on no branch, and they cannot be told from the agent's own.
+    tips = [sha for ref, sha in (await inner.heads()).items() if not ref.startswith("refs/tags/")]
+    if tips and (lost := await inner.commits(tips, beyond=await inner.fetched())):
+        found.append(on_no_remote(len(lost)))
+    return found
 
 
 def stray_git_dir(layout: Layout) -> Path | None:

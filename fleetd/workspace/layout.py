@@ -66,6 +66,29 @@ class Layout:
     def branch_ref(self) -> str:
         return f"refs/heads/{self.branch}"
 
+    @property
+    def snapshot_ref(self) -> str:
+        return f"refs/snapshots/{self.root.name}/{self.key[-12:]}"
+
+    @property
+    def unfinished(self) -> Path:
+        """A file that is there while the workspace is being made, when nothing in it is the agent's."""
+        return self.root / "~unfinished"
+
+    def has_worktree(self) -> bool:
+        if self.unfinished.exists() or not self.worktree.is_dir():
+            return False
+        with os.scandir(self.worktree) as entries:
+            return any(entries)
+
+    def has_repository(self) -> bool:
+        return not self.unfinished.exists() and (self.git_dir / "objects").is_dir()
+
+    def exists(self) -> bool:
+        """Whether a whole worktree and repository are there."""
+        links = (self.worktree / ".git", self.worktree_git_dir / "HEAD", self.git_dir / "HEAD")
+        return self.has_repository() and all(map(os.path.lexists, links))
+
     async def base_tip(self) -> str:
         if tip := (await self.mirror.upstream()).get(f"refs/heads/{self.base}"):
             return tip

@@ -31,6 +31,11 @@ def stored(mirror: Mirror, blob: bytes) -> Path | None:
     return path if path and path.exists() else None
 
 
+def offline(mirror: Mirror) -> list[tuple[str, str]]:
+    """Settings for a checkout from the mirror alone. The URL overrides a committed .lfsconfig."""
+    return [("lfs.storage", str(mirror.path / "lfs")), ("lfs.url", mirror.path.as_uri())]
+
+
 def take(layout: Layout, git_dir: Path) -> None:
     """Copy a repository's content to the mirror. Other agents use it, so it must be what its name says."""
     for name in files.names_below(git_dir, "lfs/objects"):

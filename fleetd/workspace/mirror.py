@@ -1,10 +1,11 @@
 """The daemon's bare copy of a repository, which alone talks to the remote."""
 
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Container, Sequence
 from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import anyio
 from anyio.to_thread import run_sync
@@ -14,6 +15,7 @@ from fleetd.protocol.errors import FleetError
 from fleetd.workspace.files import delete_tree, failing_as
 from fleetd.workspace.git import Git, GitError, Remote, lines
 from fleetd.workspace.repository import Repository, parse_refs
+from fleetd.workspace.spent import is_spent
 
 _OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
 _MOST_PACKS = 50
@@ -44,9 +46,25 @@ class Mirror(Repository):
         # Two, so that a stalled download holds up no work on the agents' own refs.
         self._network = _Lane("HEAD.lock", "refs/heads/**/*.lock", "refs/tags/**/*.lock")
         self._local = _Lane("packed-refs.*", "refs/agents/**/*.lock", "refs/snapshots/**/*.lock")
+        self._turns: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
         self._clock = count()
         self._fetches: dict[tuple[str, str], _Fetch] = {}
         self._upstream: dict[str, str] | None = None
+
+    def turn(self, key: str) -> anyio.Lock:
+        """Held while an agent's workspace is saved, made or deleted."""
+        return self._turns.setdefault(key, anyio.Lock())
+
+    async def sweep(self, now: float, keep: Container[str] = ()) -> list[str]:
+        """Delete the snapshots, but for `keep`, that are a day old and on their base. Returns their refs."""
+        gone = []
+        for ref, sha in (await self.refs("refs/snapshots") if self.path.exists() else {}).items():
+            if ref not in keep and await is_spent(self, ref, await self.upstream(), now):
+                async with self._local.lock, self._writing(self._local):
+                    if ref not in keep and await self.resolve(ref) == sha:
+                        await self.run("update-ref", "-d", ref, sha)
+                        gone.append(ref)
+        return gone
 
     async def fetch(
         self, remote: Remote, branch: str, seed: Path | None = None, expect: str | None = None
@@ -167,16 +185,20 @@ class Mirror(Repository):
     async def _writing(self, lane: _Lane) -> AsyncIterator[None]:
         """With the lane's lock held, any of its lock files was left by a command that was killed."""
         if lane.may_hold_locks:
-            if not (self._network.lock.locked() and self._local.lock.locked()):
-                self._delete("objects/pack/tmp_*")  # in no thread, or the other lane could start meanwhile
+            self._delete_drafts()
             await run_sync(self._delete, *lane.lock_files)
         lane.may_hold_locks = True
         try:
             yield
         except BaseException:
             self._upstream = None
+            self._delete_drafts()  # they may be what fills the disk
             raise
         lane.may_hold_locks = False
+
+    def _delete_drafts(self) -> None:
+        if not (self._network.lock.locked() and self._local.lock.locked()):
+            self._delete("objects/pack/tmp_*")  # in no thread, or the other lane could start meanwhile
 
     def _delete(self, *patterns: str) -> None:
         for pattern in patterns:

@@ -62,6 +62,16 @@ async def changes(repository: Repository, tip: str, beyond: Sequence[str]) -> li
             *(commits, f"--diff-merges={merges}", "--raw"),
             *(tip, "--ignore-missing", "--not", *beyond, "--"),
         )
-        raw = re.findall(r":\d{6} (\d{6}) \w{40} (\w{40}) \w\0([^\0]+)\0", os.fsdecode(log.stdout))
-        found += [Change(*fields) for fields in raw]
+        found += _parse_raw(log.stdout)
     return found
+
+
+async def between(repository: Repository, old: str, new: str, *flags: str) -> list[Change]:
+    """Where the tree `new` differs from `old`."""
+    listed = await repository.run("diff-tree", "-r", "-z", "--ignore-submodules=none", *flags, old, new)
+    return _parse_raw(listed.stdout)
+
+
+def _parse_raw(output: bytes) -> list[Change]:
+    raw = re.findall(r":\d{6} (\d{6}) \w{40} (\w{40}) \w\0([^\0]+)\0", os.fsdecode(output))
+    return [Change(*fields) for fields in raw]

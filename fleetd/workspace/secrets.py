@@ -63,7 +63,8 @@ class Copied(Struct):
 
 def remember(layout: Layout, names: Sequence[str]) -> None:
     """Call this on the fresh copies, before the agent can change them."""
-    copied = Copied([os.fsencode(name) for name in names])
+    copied = recall(layout)  # after a rebuild, the agent's commits may still hold the earlier values
+    copied.names = list(dict.fromkeys([*copied.names, *map(os.fsencode, names)]))
     for rank, name in enumerate(sorted(names, key=lambda name: name.count("/"))):
         with (layout.worktree / name).open("rb") as file:
             copied.digests.add(file_digest(file, "sha256").digest())

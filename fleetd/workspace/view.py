@@ -64,11 +64,18 @@ class View(Repository):
         begun = (what for name, what in _OPERATIONS.items() if os.path.lexists(self.source.git_dir / name))
         return next((f"{what} under way" for what in begun), None)
 
+    def branch(self) -> str | None:
+        """The ref that HEAD names."""
+        line = files.read_line(self.path, "HEAD")
+        return line.removeprefix("ref: ") if line.startswith("ref: refs/") else None
+
     def is_on_branch(self) -> bool:
-        return files.read_line(self.path, "HEAD") == f"ref: {self.layout.branch_ref}"
+        return self.branch() == self.layout.branch_ref
 
     async def stashes(self) -> list[str]:
-        listed = await self.text("rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--")
+        listed = ""
+        if (self.path / "logs/refs/stash").exists():
+            listed = await self.text("rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--")
         held = (files.read_line(self.source.git_dir, name) for name in _AUTOSTASHES)
         return listed.split() + [sha for sha in held if re.fullmatch("[0-9a-f]{40}", sha)]
 
@@ -111,6 +118,16 @@ class View(Repository):
 
     async def load(self) -> None:
         await run_sync(self._copy_data)
+        await self._look()
+
+    async def start_from(self, head: str, index: str) -> None:
+        """Stand in for a HEAD and an index that were deleted."""
+        files.replace(self.path, "HEAD", f"{head}\n".encode())
+        await self.run("read-tree", index)
+        await self._look()
+
+    async def _look(self) -> None:
+        self.status = Status()
         if self.worktree:
             await self._read_index()
             await self._read_status(self.worktree)
@@ -196,9 +213,11 @@ async def open_view(layout: Layout) -> AsyncIterator[View]:
     await layout.base_tip()
     found = await layout.git.run("config", "--path", "core.excludesFile", as_operator=True, ok=(0, 1))
     excludes = {"core.excludesFile": os.fsdecode(found.stdout).strip()} if found.stdout else {}
-    worktree = layout.worktree if layout.worktree.is_dir() else None
-    source = Source("", worktree, layout.worktree_git_dir, layout.git_dir)
     with files.failing_as(f"read the worktree {layout.worktree}"):
+        worktree = layout.worktree if layout.has_worktree() else None
+        nowhere = layout.root / "~nowhere"
+        git_dirs = (layout.worktree_git_dir, layout.git_dir) if layout.has_repository() else (nowhere,) * 2
+        source = Source("", worktree, *git_dirs)
         await run_sync(swap.recover, layout.root)
         layout.state_dir.mkdir(parents=True, exist_ok=True)
         view = View(layout, source, Path(mkdtemp(dir=layout.state_dir)), excludes)

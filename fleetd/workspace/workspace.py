@@ -6,6 +6,7 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 
 from fleetd.core.work import Risks, Work
+from fleetd.protocol.errors import FleetError
 from fleetd.workspace import (
     cleanup,
     files,
@@ -16,6 +17,7 @@ from fleetd.workspace import (
     publish,
     rebased,
     signing,
+    snapshot,
     swap,
 )
 from fleetd.workspace.checkout import Author
@@ -24,6 +26,7 @@ from fleetd.workspace.create import check_out
 from fleetd.workspace.git import Remote
 from fleetd.workspace.landing import fetch_published
 from fleetd.workspace.layout import Layout
+from fleetd.workspace.rebuild import rebuild
 from fleetd.workspace.risks import find_risks
 
 
@@ -35,8 +38,23 @@ class Workspace(Layout):
     ) -> list[str]:
         """Make the worktree at `start`, in place of any that is there. Returns notes for the operator."""
         with files.failing_as(f"make the worktree {self.worktree}"):
+            if self.state_dir.exists():
+                await cleanup.forget(self)
             await check_out(self, start, remote, author)
-            return await copy_ignored(self, checkout, copy) if checkout else []
+            return await self._finish(checkout, copy)
+
+    async def rebuild(
+        self, *, remote: Remote, author: Author, checkout: Path | None, copy: Sequence[str]
+    ) -> list[str]:
+        """Make the worktree again from its snapshot and what is left of it. Returns notes for the operator."""
+        async with self.mirror.turn(self.key):
+            with files.failing_as(f"rebuild the worktree {self.worktree}"):
+                return await rebuild(self, remote, author) + await self._finish(checkout, copy)
+
+    async def _finish(self, checkout: Path | None, copy: Sequence[str]) -> list[str]:
+        notes = await copy_ignored(self, checkout, copy) if checkout else []
+        self.unfinished.unlink()
+        return notes
 
     async def refresh(self, remote: Remote) -> None:
         """Ready the worktree for a run: restore `.fleet/`, fetch the base, and move `origin/<base>` there."""
@@ -105,8 +123,16 @@ class Workspace(Layout):
         return await cleanup.unsaved(self, remote, refs)
 
     async def snapshot(self) -> str:
-        """Save everything but the ignored files to a ref in the mirror, and return that ref."""
-        return await cleanup.snapshot(self)
+        """Save all but ignored and large untracked files to `snapshot_ref` in the mirror, and return that."""
+        async with self.mirror.turn(self.key):
+            if not await snapshot.take(self, whole=False):
+                raise FleetError(f"there is nothing to save: {self.worktree} is gone, and has no snapshot")
+        return self.snapshot_ref
+
+    async def shelve(self) -> None:
+        """Snapshot and delete `root`, for `rebuild` to bring back. Refuses if that could not be done."""
+        async with self.mirror.turn(self.key):
+            await cleanup.shelve(self)
 
     async def delete_branch(self, remote: Remote, branch: str, lease: str) -> bool:
         """Delete `branch` from the remote if it is still at `lease`, and say whether it was."""
@@ -114,4 +140,5 @@ class Workspace(Layout):
 
     async def remove(self) -> None:
         """Delete `root`, and all that the mirror keeps for this agent but its snapshots."""
-        await cleanup.remove(self)
+        async with self.mirror.turn(self.key):
+            await cleanup.remove(self)
