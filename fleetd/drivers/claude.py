@@ -1,8 +1,9 @@
 """Claude Code's stream protocol."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -11,9 +12,9 @@ from msgspec.json import Decoder, encode
 
 from fleetd.core import signals
 from fleetd.core.signals import Signal
-from fleetd.drivers import claude_flags, claude_tools
+from fleetd.drivers import claude_flags, claude_limits, claude_tools
 from fleetd.drivers.base import RunSpec
-from fleetd.protocol.types import Tokens
+from fleetd.protocol.types import Billing, Tokens
 
 
 class _Block(Struct, gc=False):
@@ -49,13 +50,22 @@ def _usage(usd: float, by_model: dict[str, _ModelUsage]) -> signals.Usage:
     return signals.Usage(usd, tokens)
 
 
+class _ErrorDetail(Struct):
+    rate_limit_info: claude_limits.LimitInfo | None = None
+
+
 class _Assistant(Struct, tag="assistant", gc=False):
     message: _Message
     parent_tool_use_id: str | None = None
     is_api_error_message: bool = False
+    api_error: str | None = None
+    api_error_params: _ErrorDetail | None = None
 
     def meaning(self, worktree: str) -> Sequence[Signal]:
-        # The result that follows an API error repeats its text.
+        if self.api_error == "usage_limit_reached" and self.api_error_params:
+            limit = self.api_error_params.rate_limit_info
+            return (limit.refused(),) if limit else ()
+        # The result that follows an API error repeats its text, as does a subagent's notification.
         if self.is_api_error_message or isinstance(self.message.content, str):
             return ()
         return [self._signal(block, worktree) for block in self.message.content]
@@ -100,11 +110,15 @@ class _System(Struct, tag="system"):
     tool_name: Any = None
     message: Any = None
     content: Any = None
+    task_id: Any = None
+    status: Any = None
+    summary: Any = None
+    key_source: Any = field(default=None, name="apiKeySource")
 
     def meaning(self, worktree: str) -> Sequence[Signal]:
         match self.subtype:
             case "init":
-                return (signals.TurnStarted(self.session_id),)
+                return (signals.TurnStarted(self.session_id, self._billing()),)
             case "session_state_changed":
                 return (signals.Engaged(self.state != "idle"),)
             case "background_tasks_changed":
@@ -116,9 +130,24 @@ class _System(Struct, tag="system"):
                 return (signals.Notice(f"the model's API failed ({self.error}); {retry}"),)
             case "permission_denied":
                 return (signals.Notice(f"{self.tool_name} was refused: {self.message}"),)
-            case "informational":
+            case "informational" | "model_fallback":
                 return (signals.Notice(str(self.content)),)
+            # The first letter of a task's id is its kind: "a" for a subagent, "b" for a command.
+            case "task_notification" if self.status != "completed" and str(self.task_id).startswith("a"):
+                return (signals.Notice(f"a subagent ended early ({self.status}): {self.summary}"),)
         return ()
+
+    def _billing(self) -> Billing:
+        if not self.key_source:
+            return "unknown"
+        return "subscription" if self.key_source == "none" else "api"
+
+
+class _RateLimit(Struct, tag="rate_limit_event"):
+    rate_limit_info: claude_limits.LimitInfo
+
+    def meaning(self, worktree: str) -> Sequence[Signal]:
+        return self.rate_limit_info.reported()
 
 
 class _Result(Struct, tag="result"):
@@ -128,6 +157,8 @@ class _Result(Struct, tag="result"):
     errors: Sequence[str] = ()
     terminal_reason: str | None = None
     startup_failure_reason: str | None = None
+    api_error: str | None = None
+    api_error_status: int | None = None
     total_cost_usd: float = 0.0
     model_usage: dict[str, _ModelUsage] = field(default_factory=dict, name="modelUsage")
 
@@ -137,7 +168,9 @@ class _Result(Struct, tag="result"):
         if self.terminal_reason in ("aborted_tools", "aborted_streaming"):
             ended = signals.TurnEnded("", interrupted=True)
         elif self.is_error:
-            ended = signals.TurnEnded("", self.result or "; ".join(self.errors) or self.subtype or "error")
+            error = self.result or "; ".join(self.errors) or self.subtype or "error"
+            cause = claude_limits.cause(self.api_error, self.api_error_status, error)
+            ended = signals.TurnEnded("", error, cause=cause, resets_at=claude_limits.reset_time(error))
         else:
             ended = signals.TurnEnded(self.result or "")
         return (_usage(self.total_cost_usd, self.model_usage), ended)
@@ -181,7 +214,9 @@ class _ControlResponse(Struct, tag="control_response"):
         return (_usage(totals.total_cost_usd, totals.model_usage),)
 
 
-_Line = _Assistant | _User | _System | _Result | _ControlRequest | _ControlCancel | _ControlResponse
+_Line = (
+    _Assistant | _User | _System | _RateLimit | _Result | _ControlRequest | _ControlCancel | _ControlResponse
+)
 _LINE: Decoder[_Line] = Decoder(_Line)
 _UNREADABLE = (DecodeError, ValueError, RecursionError)
 
@@ -209,6 +244,11 @@ class ClaudeDriver:
     provider_env: tuple[str, ...] = claude_flags.PROVIDER_ENV
     sandbox_programs: tuple[str, ...] = ("bwrap", "socat")
     placeholders: tuple[str, ...] = claude_flags.PLACEHOLDERS
+
+    def login_files(self, env: Mapping[str, str]) -> list[Path]:
+        # Not .claude.json, which every run rewrites.
+        folder = env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude")
+        return [Path(folder, ".credentials.json")]
 
     def arguments(self, spec: RunSpec) -> list[str]:
         return claude_flags.arguments(spec)

@@ -70,6 +70,15 @@ class Rig(ExitStack):
         self.git("add", "-f", *files)
         self.git("commit", "-qm", "Add files")
 
+    def log_out(self):
+        del self.env["ANTHROPIC_API_KEY"]
+        # With a login, the real program asks its makers about the account. The mock refuses to relay that.
+        self.env |= {"HTTPS_PROXY": self.model.url, "NO_PROXY": "127.0.0.1"}
+
+    def subscribe(self):
+        self.log_out()
+        self.env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy-subscription-token"
+
     def script(self, **lists):
         (self.root / "script.json").write_text(json.dumps(lists))
 

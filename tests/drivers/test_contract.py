@@ -20,9 +20,8 @@ from fleetd.core.signals import (
     Withdrawn,
 )
 from fleetd.protocol.types import Tokens
-from tests.drivers.rig import DRIVER, Rig, only
+from tests.drivers.rig import DRIVER, only
 from tests.world.script import (
-    SCRIPTED_AGENT,
     api_error,
     ask,
     background,
@@ -35,15 +34,8 @@ from tests.world.script import (
     write_pr,
 )
 from tests.world.scripted_agent import USD
-from tests.world.tools import claude_binary
 
 IDLE = Engaged(False)
-
-
-@pytest.fixture(params=["real", "scripted"])
-def rig(request, tmp_path):
-    with Rig(tmp_path, [claude_binary()] if request.param == "real" else SCRIPTED_AGENT) as rig:
-        yield rig
 
 
 def cost(replies):
@@ -61,7 +53,7 @@ def test_a_turn(rig):
     assert seen == [
         cost(0),
         Engaged(True),
-        TurnStarted(rig.session),
+        TurnStarted(rig.session, "api"),
         Receipt(id),
         ToolStarted(first, "Bash: echo hello"),
         ToolEnded(first, "hello"),
@@ -206,7 +198,7 @@ def test_the_end_of_a_background_task_starts_a_turn(rig):
     assert run.until(TurnEnded) == [
         Background(0),
         Engaged(True),
-        TurnStarted(rig.session),
+        TurnStarted(rig.session, "api"),
         Said("ended"),
         cost(3),
         TurnEnded("ended"),

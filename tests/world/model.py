@@ -8,9 +8,10 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from tests.world.scripted_agent import DONE, USAGE, last_keyword
+from tests.world.scripted_agent import DONE, USAGE, last_keyword, passed
 
 _JOINED = re.compile(r"The user sent a new message while you were working:\n(.*?)\n\nThis is how", re.DOTALL)
+_WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
 
 
 class MockModel:
@@ -32,18 +33,38 @@ class MockModel:
         self._server.server_close()
 
     def reply(self, messages):
+        """The step, and the headers on usage limits that go with it."""
         steps, turns = _position(json.loads(self.script_path.read_text()), messages)
+        limits = {}
         for step in steps:
             if "text" in step or "tool" in step:
                 if turns == 0:
-                    return step
+                    return step, limits
                 turns -= 1
-            elif turns == 0 and "error" in step:
-                return step
-            elif turns == 0:
+            elif turns or passed(step):
+                continue
+            elif "error" in step:
+                return step, _refusal(step)
+            elif "windows" in step:
+                limits = _readings(step)
+            else:
                 while not Path(step["stall"]).exists() and not self.closed.wait(0.02):
                     pass
-        return DONE
+        return DONE, limits
+
+
+def _readings(step):
+    limits = {"status": "allowed"}
+    for name, used in step["windows"].items():
+        limits |= {f"{_WINDOWS[name]}-utilization": used, f"{_WINDOWS[name]}-reset": step["resets_at"]}
+    return limits
+
+
+def _refusal(step):
+    if "resets_at" not in step:
+        return {}
+    reset = {"reset": step["resets_at"]} if step["resets_at"] else {}
+    return {"status": "rejected", "representative-claim": "five_hour", **reset}
 
 
 def _position(script, messages):
@@ -87,20 +108,22 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.model.requests.append(body)
-        step = self.server.model.reply(body["messages"])
+        step, limits = self.server.model.reply(body["messages"])
         if "error" in step:
-            error = {"type": "error", "error": {"type": "api_error", "message": "scripted failure"}}
-            self._send(step["error"], "application/json", json.dumps(error))
+            error = {"type": "error", "error": {"type": "api_error", "message": step["message"]}}
+            self._send(step["error"], "application/json", json.dumps(error), limits)
         else:
             events = (f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in _events(step, body["model"]))
-            self._send(200, "text/event-stream", "".join(events))
+            self._send(200, "text/event-stream", "".join(events), limits)
 
-    def _send(self, status, kind, text):
+    def _send(self, status, kind, text, limits):
         with suppress(ConnectionError):  # an interrupted agent hangs up
             self.send_response(status)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(text.encode())))
             self.send_header("X-Should-Retry", "false")
+            for name, value in limits.items():
+                self.send_header(f"anthropic-ratelimit-unified-{name}", value)
             self.end_headers()
             self.wfile.write(text.encode())
 

@@ -8,6 +8,7 @@ ends the turn, and a later message with no keyword carries on from there.
 import json
 import shlex
 import sys
+import time
 from pathlib import Path
 
 from tests.world import scripted_agent
@@ -72,9 +73,29 @@ def stall(path):
     return {"stall": str(path)}
 
 
-def api_error(status):
-    """Fails the turn at once, and later ones too, until a keyword or a new script gives another step."""
-    return {"error": status}
+def api_error(status, message="scripted failure", until=None):
+    """Fails the turn at once, and later ones too, until a keyword or a new script gives another step.
+
+    It is passed over once the file `until` exists.
+    """
+    return {"error": status, "message": message, "until": until and str(until)}
+
+
+def login_expired(until=None):
+    return api_error(401, "OAuth token has expired.", until)
+
+
+def usage_limit(resets_at=None, until=None):
+    """The five-hour window is spent. Without a subscription, the real program sees a plain 429."""
+    return api_error(429, until=until) | {"resets_at": resets_at}
+
+
+def windows(resets_at=None, **used):
+    """The next reply reports these shares of `five_hour` and `seven_day`, by default for an hour.
+
+    The real program passes them on only if it has a subscription.
+    """
+    return {"windows": used, "resets_at": resets_at or int(time.time()) + 3600}
 
 
 # The steps below are the scripted agent's alone. Each goes straight on to the next.

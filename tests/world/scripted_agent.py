@@ -30,6 +30,24 @@ def last_keyword(script, text):
     return max(found)[2] if found else None
 
 
+def passed(step):
+    return bool(step.get("until")) and os.path.exists(step["until"])
+
+
+def login():
+    """What `auth status` prints."""
+    folder = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.join(os.environ["HOME"], ".claude")
+    stored = os.path.join(folder, ".credentials.json")
+    status = {"loggedIn": True, "apiProvider": "firstParty", "configDirectory": folder}
+    if os.environ.get("CLAUDE_CODE_OAUTH_TOKEN") or os.environ.get("ANTHROPIC_AUTH_TOKEN"):
+        return status | {"authMethod": "oauth_token"}
+    if os.environ.get("ANTHROPIC_API_KEY"):
+        return status | {"authMethod": "api_key", "apiKeySource": "ANTHROPIC_API_KEY"}
+    if os.path.exists(stored) and (account := json.loads(read(stored) or "{}").get("claudeAiOauth")):
+        return status | {"authMethod": "claude.ai", "subscriptionType": account.get("subscriptionType")}
+    return status | {"loggedIn": False, "authMethod": "none"}
+
+
 def flag(name, default=None):
     return sys.argv[sys.argv.index(name) + 1] if name in sys.argv else default
 
@@ -54,7 +72,7 @@ class Agent:
         self.path = os.path.join(os.environ["HOME"], SESSIONS, self.session)
         self.state = {"keyword": None, "step": 0, "seen": [], "replies": 0}
         self.replies = 0  # reaches `state` only on the way out, so that SIGKILL loses this run's spend
-        self.steps = []
+        self.steps, self.windows = [], None
         self.queue, self.unechoed, self.answers = [], [], {}
         self.tools, self.background = set(), set()
         self.input, self.open = b"", True
@@ -196,7 +214,7 @@ class Agent:
     def turn(self):
         self.interrupted = self.notified = False
         self.take()
-        self.system("init")
+        self.system("init", apiKeySource=login().get("apiKeySource", "none"))
         try:
             while not (ending := self.step()):
                 pass
@@ -210,19 +228,17 @@ class Agent:
         step = next(iter(self.steps[self.state["step"] :]), DONE)
         if "stall" in step:
             self.wait(lambda: os.path.exists(step["stall"]), poll=0.05)
-        if "error" not in step:
-            self.state["step"] += 1
+        if "error" in step and not passed(step):
+            return self.fail(step)
+        self.state["step"] += 1
+        if "error" in step or "windows" in step:
+            self.windows = step if "windows" in step else self.windows
+            return None
         self.acknowledge()
-        if "error" in step:
-            text = f"API Error: {step['error']} scripted failure"
-            write(self.assistant({"type": "text", "text": text}, is_api_error_message=True))
-            return {"is_error": True, "terminal_reason": "api_error", "result": text}
         if "text" in step:
-            self.replies += 1
-            write(self.assistant({"type": "text", "text": step["text"]}))
+            self.reply({"type": "text", "text": step["text"]})
             return {"is_error": False, "terminal_reason": "completed", "result": step["text"]}
         if "tool" in step:
-            self.replies += 1
             self.use(step["tool"], step["input"])
         elif "lines" in step:
             self.count(step["lines"], step["interval"])
@@ -232,6 +248,28 @@ class Agent:
             print(step["stderr"], file=sys.stderr, flush=True)
             self.leave(step["exit"])
         return None
+
+    def reply(self, block):
+        self.replies += 1
+        write(self.assistant(block))
+        if step := self.windows:
+            shares = step["windows"].items()
+            readings = {name: {"utilization": used, "resetsAt": step["resets_at"]} for name, used in shares}
+            self.emit("rate_limit_event", rate_limit_info={"status": "allowed", "unifiedWindows": readings})
+            self.windows = None
+
+    def fail(self, step):
+        text = f"API Error: {step['error']} {step['message']}"
+        error, detail = {"api_error_status": step["error"]}, {}
+        if "resets_at" in step:
+            text, error["api_error"] = "You've hit your 5-hour limit", "usage_limit_reached"
+            limit = {"status": "rejected", "rateLimitType": "five_hour", "resetsAt": step["resets_at"]}
+            detail = {"rate_limit_info": limit}
+            self.emit("rate_limit_event", **detail)
+        self.acknowledge()
+        block = {"type": "text", "text": text}
+        write(self.assistant(block, is_api_error_message=True, api_error_params=detail, **error))
+        return {"is_error": True, "terminal_reason": "api_error", "result": text, **error}
 
     def count(self, lines, interval):
         template = self.assistant({"type": "text", "text": "line %d"})
@@ -245,7 +283,7 @@ class Agent:
 
     def use(self, name, input):
         id = f"toolu_{os.urandom(8).hex()}"
-        write(self.assistant({"type": "tool_use", "id": id, "name": name, "input": input}))
+        self.reply({"type": "tool_use", "id": id, "name": name, "input": input})
         text, failed = "Interrupted", True
         try:
             answer = self.ask(id, name, input) if self.must_ask(name, input) else {"behavior": "allow"}
@@ -317,6 +355,9 @@ class Agent:
 
 
 def main():
+    if "auth" in sys.argv and flag("auth") == "status":
+        print(json.dumps(login(), indent=2))
+        sys.exit(not login()["loggedIn"])
     Agent().run()
 
 
