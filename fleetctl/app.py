@@ -13,23 +13,26 @@ from fleetd import __version__
 
 # Line in the help -> command -> its module in `fleetctl.commands`.
 TOPICS = {
-    "Find issues, put agents on them, order the queue.": {
-        "issues": "issues",
-        "launch": "launch",
-        "bump": "runs",
-    },
+    "Find issues, put agents on them, order them.": {"issues": "issues", "launch": "launch", "bump": "runs"},
     "See what agents are doing, and who needs you.": {"status": "status", "watch": "watch", "wait": "wait"},
-    "Read what an agent said, did and changed.": {"logs": "logs", "diff": "diff"},
+    "Read what agents said, changed and spent.": {"logs": "logs", "diff": "diff", "usage": "usage"},
     "Talk to an agent, or pass on others' comments.": {"message": "message", "forward": "forward"},
     "Answer a tool call, push or launch that waits.": {"approve": "answer", "deny": "answer"},
     "Merge a pull request, or leave it to a person.": {"merge": "pulls", "hold": "pulls"},
-    "End agents, run them again, remove what they left.": {
+    "End or rerun agents, or hold the whole fleet.": {
         "stop": "runs",
         "restart": "runs",
-        "cleanup": "cleanup",
+        "pause": "pause",
+        "resume": "pause",
     },
-    "Set up checkouts, rules and what agents are told.": {"repo": "repo", "templates": "templates"},
-    "Change settings; start or stop the daemon.": {"config": "config", "daemon": "daemon"},
+    "Remove what agents left, or bring it back.": {"cleanup": "cleanup", "restore": "cleanup"},
+    "Set up checkouts, prompts and settings.": {"repo": "repo", "templates": "templates", "config": "config"},
+    "Run the daemon, on demand or as a service.": {"daemon": "daemon", "service": "service"},
+    "Check the set-up, and monitor the fleet.": {
+        "doctor": "doctor",
+        "health": "monitor",
+        "metrics": "monitor",
+    },
 }
 _MODULES = {name: module for topic in TOPICS.values() for name, module in topic.items()}
 _PLAIN: dict[str, Any] = {
@@ -146,7 +149,6 @@ def _fleetctl(
 
     Examples:
       fleetctl launch acme/api#412
-      fleetctl launch --help
     """
     if version:
         write(f"fleetctl {__version__}\n")
@@ -159,4 +161,6 @@ def build() -> Any:
     app = typer.Typer(cls=_Group, callback=_fleetctl, invoke_without_command=True, **_PLAIN)
     root: Any = typer.main.get_command(app)
     root.commands = _Commands()
+    # Typer's own words take two lines, and the help must fit a screen.
+    next(p for p in root.params if p.name == "show_completion").help = "Print its script instead."
     return root
