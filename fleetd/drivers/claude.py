@@ -14,7 +14,7 @@ from fleetd.core import signals
 from fleetd.core.signals import Signal
 from fleetd.drivers import claude_flags, claude_limits, claude_tools
 from fleetd.drivers.base import RunSpec
-from fleetd.protocol.types import Billing, Tokens
+from fleetd.protocol.types import Billing
 
 
 class _Block(Struct, gc=False):
@@ -30,24 +30,6 @@ class _Block(Struct, gc=False):
 
 class _Message(Struct, gc=False):
     content: list[_Block] | str
-
-
-class _ModelUsage(Struct, rename="camel"):
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_input_tokens: int = 0
-    cache_creation_input_tokens: int = 0
-
-
-def _usage(usd: float, by_model: dict[str, _ModelUsage]) -> signals.Usage:
-    models = by_model.values()
-    tokens = Tokens(
-        input=sum(model.input_tokens for model in models),
-        output=sum(model.output_tokens for model in models),
-        cache_read=sum(model.cache_read_input_tokens for model in models),
-        cache_write=sum(model.cache_creation_input_tokens for model in models),
-    )
-    return signals.Usage(usd, tokens)
 
 
 class _ErrorDetail(Struct):
@@ -159,8 +141,8 @@ class _Result(Struct, tag="result"):
     startup_failure_reason: str | None = None
     api_error: str | None = None
     api_error_status: int | None = None
-    total_cost_usd: float = 0.0
-    model_usage: dict[str, _ModelUsage] = field(default_factory=dict, name="modelUsage")
+    total_cost_usd: float | None = 0.0
+    model_usage: dict[str, claude_limits.ModelUsage] = field(default_factory=dict, name="modelUsage")
 
     def meaning(self, worktree: str) -> Sequence[Signal]:
         if self.startup_failure_reason == "resume_target_not_found":
@@ -173,7 +155,7 @@ class _Result(Struct, tag="result"):
             ended = signals.TurnEnded("", error, cause=cause, resets_at=claude_limits.reset_time(error))
         else:
             ended = signals.TurnEnded(self.result or "")
-        return (_usage(self.total_cost_usd, self.model_usage), ended)
+        return (*claude_limits.usage(self.total_cost_usd, self.model_usage), ended)
 
 
 class _ControlRequest(Struct, tag="control_request"):
@@ -193,7 +175,7 @@ class _ControlCancel(Struct, tag="control_cancel_request"):
 
 class _Totals(Struct):
     total_cost_usd: float
-    model_usage: dict[str, _ModelUsage]
+    model_usage: dict[str, claude_limits.ModelUsage]
 
 
 class _UsageReport(Struct):
@@ -211,7 +193,7 @@ class _ControlResponse(Struct, tag="control_response"):
 
     def meaning(self, worktree: str) -> Sequence[Signal]:
         totals = self.response.response.session
-        return (_usage(totals.total_cost_usd, totals.model_usage),)
+        return claude_limits.usage(totals.total_cost_usd, totals.model_usage)
 
 
 _Line = (
@@ -229,7 +211,7 @@ def _second_look(line: str, worktree: str) -> Sequence[Signal]:
                 whole = json.dumps(value, ensure_ascii=False).encode(errors="replace")
                 return _LINE.decode(whole).meaning(worktree)
             return ()
-    return (signals.Unparsed(line),) if line.strip() else ()
+    return (signals.Unparsed(line.encode(errors="replace").decode()),) if line.strip() else ()
 
 
 def _line(**fields: object) -> bytes:

@@ -1,13 +1,14 @@
-"""Claude Code's usage windows, and the errors that are the account's or the provider's, not the agent's."""
+"""Claude Code's spending and usage windows, and the errors that are the account's or the provider's."""
 
 import re
 from contextlib import suppress
 from datetime import datetime
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
-from fleetd.core.signals import Cause, Limits
-from fleetd.protocol.types import Window
+from fleetd.core.signals import Cause, Limits, Usage
+from fleetd.protocol.types import Tokens, Window
 
 _NAMED: dict[str | None, Cause] = {
     "usage_limit_reached": "limit",
@@ -20,6 +21,28 @@ _NAMED: dict[str | None, Cause] = {
 _SPENT = re.compile(r"Credit balance is too low|API Error: 400 You have reached your specified .*usage limit")
 _REGAINED = re.compile(r"regain access on (\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC")
 
+# Beyond these a figure is garbage, which would overflow a sum or a date.
+_MOST = 10**13
+_LATEST = 10**11
+
+
+class ModelUsage(Struct, rename="camel"):
+    """In the order of `Tokens`. JavaScript writes null for NaN."""
+
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+    cache_read_input_tokens: int | None = 0
+    cache_creation_input_tokens: int | None = 0
+
+
+def usage(usd: float | None, by_model: dict[str, ModelUsage]) -> list[Usage]:
+    """Totals that make no sense are left out: the next good ones make up for them."""
+    counts = [astuple(model) for model in by_model.values()]
+    tokens = [sum(filter(None, column)) for column in zip(*counts, strict=True)]
+    if usd is None or not all(0 <= figure < _MOST for figure in (usd, *tokens)):
+        return []
+    return [Usage(usd, Tokens(*tokens))]
+
 
 class _Reading(Struct, rename="camel"):
     utilization: float | None = None
@@ -27,7 +50,7 @@ class _Reading(Struct, rename="camel"):
 
     def window(self, name: str) -> Window:
         used = None if self.utilization is None else min(max(self.utilization, 0.0), 1.0)
-        return Window(name, used, self.resets_at)
+        return Window(name, used, self.resets_at if 0 < (self.resets_at or 0) < _LATEST else None)
 
 
 class LimitInfo(_Reading, rename="camel"):
@@ -42,7 +65,7 @@ class LimitInfo(_Reading, rename="camel"):
         return [Limits(tuple(seen.window(name) for name, seen in readings.items()))] if readings else []
 
     def refused(self) -> Limits:
-        reached = Window(self.name or "usage", 1.0, self.resets_at)
+        reached = _Reading(1.0, self.resets_at).window(self.name or "usage")
         return Limits((reached,), reached)
 
 

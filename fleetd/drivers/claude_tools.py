@@ -55,7 +55,8 @@ def request(id: str, body: Input, worktree: str) -> Request:
         use = convert(body, _ToolUse)
         if use.tool_name == "AskUserQuestion":
             text = "\n".join(map(_question_text, _questions(use.input)))
-            return Request(id, "question", text, tool_id=use.tool_use_id, payload=use.input)
+            # As text, since the model chooses its depth and the size of its numbers.
+            return Request(id, "question", text, tool_id=use.tool_use_id, payload=json.dumps(use.input))
     except ValidationError:
         text = f"fleetd cannot serve Claude Code's {body.get('subtype')} request. Any answer declines it."
         return Request(id, "question", text)
@@ -68,8 +69,9 @@ def decision(request: Request, allow: bool, text: str) -> Input:
         return {"behavior": "deny", "message": text or "The operator refused this."}
     if request.kind == "permission":
         return {"behavior": "allow"}
-    answers = {asked.question: text or "Use your own judgement." for asked in _questions(request.payload)}
-    return {"behavior": "allow", "updatedInput": {**request.payload, "answers": answers}}
+    input = json.loads(request.payload)
+    answers = {asked.question: text or "Use your own judgement." for asked in _questions(input)}
+    return {"behavior": "allow", "updatedInput": {**input, "answers": answers}}
 
 
 def _permission(tool: str, input: Input, worktree: str) -> tuple[str, str]:

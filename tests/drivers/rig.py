@@ -119,14 +119,15 @@ class Rig(ExitStack):
 class Run:
     def __init__(self, argv, cwd, env):
         self.process = psutil.Popen(argv, cwd=cwd, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.seen = []
+        self.seen, self.lines = [], []
         self._signals = queue.Queue()
         threading.Thread(target=self._read, args=(str(cwd),), daemon=True).start()
 
     def _read(self, worktree):
         with self.process.stdout as lines:
             for line in lines:
-                for parsed in DRIVER.parse(line.decode(errors="replace").rstrip("\n"), worktree):
+                self.lines.append(line.decode(errors="replace").rstrip("\n"))
+                for parsed in DRIVER.parse(self.lines[-1], worktree):
                     self._signals.put(parsed)
         self._signals.put(None)
 

@@ -5,13 +5,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from fleetd.config.settings import Allow, Profile
-from fleetd.core.signals import Notice, Said, Thought, TurnEnded, Unparsed, Usage
+from fleetd.core.signals import Limits, Notice, Said, Thought, TurnEnded, Unparsed, Usage
 from fleetd.drivers.base import RunSpec
-from fleetd.protocol.types import Tokens
+from fleetd.protocol.types import Tokens, Window
+from tests.drivers.damage import assert_storable, check_run
 from tests.drivers.rig import DRIVER
 
 
@@ -28,9 +27,7 @@ def response(*answer):
     return json.loads(DRIVER.answer(*answer))["response"]
 
 
-@pytest.mark.parametrize(
-    "line", ["warning: low disk", "42", '{"type":"other",', "[" * 9999, "\udcff"], ids=len
-)
+@pytest.mark.parametrize("line", ["warning: low disk", "42", '{"type":"other",', "[" * 9999], ids=len)
 def test_what_is_not_a_json_object_is_unparsed(line):
     assert list(DRIVER.parse(line, "/work")) == [Unparsed(line)]
 
@@ -41,44 +38,56 @@ def test_unknown_types_heartbeats_and_other_replies_mean_nothing():
     assert parse(type="control_response", response={"response": {"behavior": "allow"}}) == []
 
 
-WORDS = st.sampled_from(
+def test_half_a_surrogate_pair_is_not_kept_in_unparsed_text():
+    assert list(DRIVER.parse("cut \udcff", "/work")) == [Unparsed("cut ?")]
+
+
+@pytest.mark.parametrize(
+    "totals",
     [
-        "type",
-        "subtype",
-        "message",
-        "content",
-        "text",
-        "input",
-        "name",
-        "tool_name",
-        "request",
-        "request_id",
-        "response",
-        "session",
-        "questions",
-        "command",
-        "file_path",
-        "can_use_tool",
-        "tool_use",
-        "tool_result",
-        "Bash",
-        "AskUserQuestion",
-        "is_error",
-        "errors",
+        {"total_cost_usd": None},
+        {"total_cost_usd": -1},
+        {"modelUsage": {"large": {"inputTokens": 2**64}}},
+        {"modelUsage": {name: {"inputTokens": 2**63 - 1} for name in ("large", "small")}},
+    ],
+)
+def test_senseless_totals_are_left_out_and_the_turn_still_ends(totals):
+    assert parse(type="result", result="hi", **totals) == [TurnEnded("hi")]
+
+
+def test_costs_cannot_add_up_to_infinity():
+    check_run(json.dumps({"type": "result", "total_cost_usd": usd}) for usd in (1.7e308, 0, 1.7e308))
+
+
+def test_a_question_with_a_huge_number_is_stored_and_answered():
+    asked = request(subtype="can_use_tool", tool_name="AskUserQuestion", input={"header": 2**64})
+    assert_storable(asked)
+    assert response(asked, True, "yes")["response"]["updatedInput"]["header"] == 2**64
+
+
+@pytest.mark.parametrize("overage", [True, False])
+def test_a_spent_window_is_not_reached_until_a_request_is_refused(overage):
+    info = {"status": "rejected", "isUsingOverage": overage, "rateLimitType": "seven_day", "utilization": 1}
+    assert parse(type="rate_limit_event", rate_limit_info=info) == [Limits((Window("seven_day", 1, None),))]
+
+
+def test_a_reset_time_that_is_no_date_is_unknown():
+    info = {"rateLimitType": "five_hour", "resetsAt": 1e300}
+    assert parse(type="rate_limit_event", rate_limit_info=info) == [
+        Limits((Window("five_hour", None, None),))
     ]
-)
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.floats() | WORDS,
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=5),
-)
 
 
-@given(
-    st.sampled_from(["assistant", "user", "system", "result", "control_request"]),
-    st.dictionaries(WORDS, VALUES),
-)
-def test_no_json_object_raises_or_counts_as_unparsed(type, fields):
-    assert not any(isinstance(signal, Unparsed) for signal in parse(**fields | {"type": type}))
+def test_a_dropped_connection_passes_by_itself():
+    assert parse(type="result", is_error=True, api_error="connection_failed")[-1].cause == "cooloff"
+
+
+def test_only_a_subagents_early_end_is_a_notice():
+    def ended(id, status):
+        return parse(type="system", subtype="task_notification", task_id=id, status=status, summary="Look")
+
+    assert ended("a83", "stopped") == [Notice("a subagent ended early (stopped): Look")]
+    assert ended("a83", "completed") == ended("b83", "failed") == []
 
 
 def test_half_a_surrogate_pair_does_not_lose_the_line():
