@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from fleetctl.exits import TimedOut, UsageError
+from fleetd import __version__
 from fleetd.protocol.errors import Code, FleetError
 from fleetd.protocol.methods import DAEMON_STATUS, MAX_REQUEST_BYTES, Method, P, R
 from fleetd.protocol.places import find_places
@@ -52,8 +53,24 @@ class _Message(Struct, gc=False):
     error: _Error | None = None
 
 
-class _Process(Struct):
+class Identity(Struct):
     pid: int
+    version: str
+
+
+class Card(Struct):
+    """What the last daemon wrote of itself as it started. `wanted` has patterns of variables that it uses."""
+
+    version: str = ""
+    origins: dict[str, str] = {}
+    wanted: list[str] = []
+
+
+def read_card() -> Card:
+    try:
+        return msgspec.json.decode((find_places().state / "daemon.json").read_bytes(), type=Card)
+    except (OSError, msgspec.DecodeError):
+        return Card()
 
 
 def decode(data: Raw, kind: type[T]) -> T:
@@ -123,9 +140,9 @@ class Connection:
         events, self._events = self._events, []
         return events
 
-    def daemon_pid(self) -> int:
+    def identity(self) -> Identity:
         """Works with a daemon of any version, so that an old one can always be restarted."""
-        return decode(self.call_raw(DAEMON_STATUS, Empty(), PROMPT_ANSWER_SECONDS), _Process).pid
+        return decode(self.call_raw(DAEMON_STATUS, Empty(), PROMPT_ANSWER_SECONDS), Identity)
 
     def end_with_reader(self) -> None:
         """Raise BrokenPipeError once stdout's reader is gone, so that `watch | head -1` ends at once."""
@@ -206,9 +223,10 @@ def connect_if_running() -> Connection | None:
 
 
 def connect() -> Connection:
-    """Connect to the daemon, starting it if none runs."""
-    if connection := connect_if_running():
+    """Connect to the daemon, starting it if none runs, and replacing it if it is older."""
+    connection = connect_if_running()
+    if connection and read_card().version == __version__:
         return connection
-    from fleetctl.starter import start_daemon
+    from fleetctl import starter
 
-    return start_daemon()
+    return starter.upgrade(connection) if connection else starter.start_daemon()

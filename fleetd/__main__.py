@@ -70,9 +70,13 @@ def _run(places: Places) -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10240)), hard))
-    # Started from inside an agent, the daemon must not pass that agent's marks on to its own children.
-    env = {name: value for name, value in os.environ.items() if not name.startswith("FLEET_")}
-    anyio.run(run, places, env)
+    try:
+        anyio.run(run, places)
+    except (FleetError, OSError) as error:
+        # Under a service manager, this is how `fleetctl` learns why.
+        (places.state / "start-error").write_text(str(error), errors="replace")
+        log.error("cannot start: %s", error)
+        raise
 
 
 if __name__ == "__main__":

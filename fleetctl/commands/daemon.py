@@ -1,19 +1,16 @@
 """`daemon`: start, stop and inspect fleetd itself."""
 
-import time
-from contextlib import suppress
+from msgspec.structs import asdict
 
-from fleetctl.client import PROMPT_ANSWER_SECONDS, Connection, Disconnected, connect, connect_if_running
+from fleetctl.client import PROMPT_ANSWER_SECONDS, Connection, connect, connect_if_running
 from fleetctl.options import AsJson
 from fleetctl.output import say, table, write_json, write_lines
+from fleetctl.starter import check_config, is_older, stop_daemon
 from fleetctl.views import age, polling, warnings
 from fleetd import __version__
 from fleetd.protocol.errors import Code, FleetError
-from fleetd.protocol.methods import DAEMON_STATUS, DAEMON_STOP
-from fleetd.protocol.places import find_places
-from fleetd.protocol.types import Empty
-
-_STOP_SECONDS = 60
+from fleetd.protocol.methods import DAEMON_CREDENTIALS, DAEMON_STATUS
+from fleetd.protocol.types import Credentials, Empty
 
 
 def daemon() -> None:
@@ -44,27 +41,24 @@ def stop() -> None:
     Examples:
       fleetctl daemon stop
     """
-    say("The daemon has stopped." if _stop() else "The daemon is not running.")
+    say("The daemon has stopped." if stop_daemon() else "The daemon is not running.")
 
 
 def restart(as_json: AsJson = False) -> None:
     """Replace the daemon; agents keep working.
 
-    The new one has this shell's environment, and the version that is installed now.
+    The new one reads its secrets again. Unless it is a service, it has this shell's environment.
 
     Examples:
       GH_TOKEN=... fleetctl daemon restart
     """
-    from fleetd.config.load import load_config
-
-    # A running daemon has its last good config, but a new one would refuse to start.
-    load_config(find_places().config)
-    _stop()
+    check_config()
+    stop_daemon()
     _show(connect(), as_json)
 
 
 def status(as_json: AsJson = False) -> None:
-    """Show the daemon's state.
+    """Show the daemon's state and credentials.
 
     Never starts it: the exit code is 3 if none runs.
 
@@ -74,13 +68,13 @@ def status(as_json: AsJson = False) -> None:
     connection = connect_if_running()
     if not connection:
         raise FleetError("the daemon is not running.\nRun `fleetctl daemon start`.", Code.UNREACHABLE)
-    _show(connection, as_json)
+    _show(connection, as_json, connection.call(DAEMON_CREDENTIALS, Empty(), PROMPT_ANSWER_SECONDS))
 
 
-def _show(connection: Connection, as_json: bool) -> None:
+def _show(connection: Connection, as_json: bool, credentials: Credentials | None = None) -> None:
     state = connection.call(DAEMON_STATUS, Empty(), PROMPT_ANSWER_SECONDS)
     if as_json:
-        write_json(state)
+        write_json(asdict(state) | {"credentials": credentials} if credentials else state)
     else:
         fields = {
             "pid": state.pid,
@@ -89,6 +83,7 @@ def _show(connection: Connection, as_json: bool) -> None:
             "slots": f"{state.slots_used} of {state.max_agents}",
             "queued": state.queued,
             "github": polling(state.github),
+            **(_held(credentials) if credentials else {}),
             "socket": state.socket,
             "config": state.config,
             "log": state.log,
@@ -96,31 +91,20 @@ def _show(connection: Connection, as_json: bool) -> None:
         write_lines(table([[(name, "bold"), str(value)] for name, value in fields.items()]))
     for warning in warnings(state):
         say(warning, "warning")
-    if state.version != __version__:
+    if is_older(state.version):
         say(f"fleetctl is version {__version__}; `fleetctl daemon restart` brings the daemon to it.", "note")
 
 
-def _stop() -> bool:
-    import psutil
-
-    connection = connect_if_running()
-    if not connection:
-        return False
-    with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(connection.daemon_pid())
-        with suppress(Disconnected):
-            connection.call(DAEMON_STOP, Empty(), PROMPT_ANSWER_SECONDS)
-        connection.close()
-        give_up = time.monotonic() + _STOP_SECONDS
-        # A zombie has ended; when its parent collects it is not our affair.
-        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-            if time.monotonic() >= give_up:
-                raise FleetError(
-                    f"the daemon has not ended after {_STOP_SECONDS}s.\n"
-                    f"`kill -9 {process.pid}` ends it, and loses no work."
-                )
-            time.sleep(0.01)
-    return True
+def _held(credentials: Credentials) -> dict[str, str]:
+    source = credentials.github_token_from
+    account = f"{credentials.github_account or 'unknown'}, by {source}" if source else "no token"
+    variables = ", ".join(f"{name} ({origin})" for name, origin in credentials.variables.items())
+    return {
+        "user": credentials.user,
+        "service": "yes" if credentials.service else "no",
+        "account": account,
+        "holds": variables or "no variables",
+    }
 
 
 SUBCOMMANDS = {"start": start, "stop": stop, "restart": restart, "status": status}

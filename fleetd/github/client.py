@@ -111,6 +111,11 @@ class Client:
     async def get(self, path: str) -> Any:
         return _decode(await self._call("GET", self.host.rest + path), Any)
 
+    async def scopes(self) -> list[str] | None:
+        """Those of a classic or an OAuth token. Other kinds have none to tell."""
+        listed = (await self._call("GET", self.host.rest + "/rate_limit")).headers.get("x-oauth-scopes")
+        return None if listed is None else listed.replace(",", " ").split()
+
     async def post(self, path: str, **body: object) -> Any:
         async with self.writing():
             response = await self._call("POST", self.host.rest + path, body)

@@ -24,23 +24,32 @@ class Host:
         self.graphql = self.rest.removesuffix("/v3") + "/graphql"
 
 
-async def find_token(settings: GitHubSettings, env: Mapping[str, str]) -> str:
-    host = Host(settings.api_url)
-    for variable in CLOUD_TOKENS if host.cloud else TOKEN_VARIABLES:
-        if token := env.get(variable, "").strip():
-            return _checked(token, variable)
+def token_source(settings: GitHubSettings, env: Mapping[str, str]) -> str | None:
+    """The name of the variable or the command that the token is taken from."""
+    for variable in CLOUD_TOKENS if Host(settings.api_url).cloud else TOKEN_VARIABLES:
+        if env.get(variable, "").strip():
+            return variable
     if settings.token_command:
+        return "github.token_command"
+    return "`gh auth token`" if shutil.which("gh", path=env.get("PATH")) else None
+
+
+async def find_token(settings: GitHubSettings, env: Mapping[str, str]) -> str:
+    host, source = Host(settings.api_url), token_source(settings, env)
+    if source in TOKEN_VARIABLES:
+        return _checked(env[source].strip(), source)
+    if source and settings.token_command:
         done = await run_command(["/bin/sh", "-c", settings.token_command], env=env, timeout=60)
         if done.code:
-            raise FleetError(f"github.token_command exited with status {done.code}: {done.stderr}")
-        return _checked(done.stdout.decode(errors="replace").strip(), "github.token_command")
-    if shutil.which("gh", path=env.get("PATH")):
+            raise FleetError(f"{source} exited with status {done.code}: {done.stderr}")
+        return _checked(done.stdout.decode(errors="replace").strip(), source)
+    if source:
         done = await run_command(["gh", "auth", "token", "--hostname", host.name], env=env, timeout=30)
         if not done.code:
-            return _checked(done.stdout.decode(errors="replace").strip(), "`gh auth token`")
+            return _checked(done.stdout.decode(errors="replace").strip(), source)
     raise FleetError(
         f"there is no GitHub token for {host.name}.\nRun `gh auth login`, or set github.token_command, or "
-        "export GH_TOKEN and run `fleetctl daemon restart`."
+        "put GH_TOKEN in secrets.env, beside the config, and run `fleetctl daemon restart`."
     )
 
 

@@ -32,6 +32,7 @@ class GitHub:
         self.down = False
         self.calls = []
         self.token_kind = "classic"
+        self.scopes = ["repo", "workflow"]
         self.max_pulls = math.inf
         self.timeout_status = 502
         self.shuffle = False

@@ -21,6 +21,9 @@ def answer(github, call):
 
 
 def _route(github, call):
+    if (call.method, call.path) == ("GET", "/rate_limit"):
+        classic = github.token_kind == "classic"
+        return Response(200, {}, {"x-oauth-scopes": ", ".join(github.scopes)} if classic else {})
     parts = found(re.fullmatch(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(/.*)?", call.path))
     name, database_id, rest = parts.groups("")
     known = {str(repo.database_id): str(repo) for repo in github.repos.values()}
@@ -173,6 +176,7 @@ def _repo_json(repo):
         "fork": repo.parent is not None,
         "clone_url": repo.git_url,
         "default_branch": repo.default_branch,
+        "permissions": {"push": repo.can_push(repo.github.login)},
     }
 
 
