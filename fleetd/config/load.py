@@ -91,6 +91,9 @@ def _value(plain: Any, constrained: Any, value: object, key: Key) -> Any:
         return {name: _value(inner, inner, item, (*key, name)) for name, item in _table(value, key).items()}
     if get_origin(plain) is Literal:
         _one_of(key, value, get_args(plain))
+    if get_origin(plain) is tuple and isinstance(value, list):
+        for item in value:
+            _value(get_args(plain)[0], get_args(plain)[0], item, key)
     try:
         return msgspec.convert(value, constrained, dec_hook=lambda _, raw: Duration(raw))
     except msgspec.ValidationError as error:
@@ -115,7 +118,7 @@ def _check(config: Config) -> None:
     limits: dict[Key, Duration] = {
         ("github", name): getattr(config.github, name) for name in ("poll_interval", "ci_poll_interval")
     }
-    for name in ("idle_after", "stuck_after", "tool_timeout", "launch_timeout"):
+    for name in ("idle_after", "stuck_after", "tool_timeout", "launch_timeout", "retry_after"):
         limits[name,] = getattr(config, name)
     for name, text in config.templates.items():
         _one_of(("templates",), name, templates.TEMPLATES)
@@ -124,6 +127,9 @@ def _check(config: Config) -> None:
         _check_template(("messages", name), text, templates.COMMON_FIELDS)
     for name, profile in config.profiles.items():
         _check_env(("profiles", name, "env"), profile.env)
+        for field in ("limit_patterns", "cooloff_patterns"):
+            for pattern in getattr(profile, field):
+                _check_pattern(("profiles", name, field), pattern)
     for name, repo in config.repos.items():
         _check_env(("repos", name, "env"), repo.env)
         limits["repos", name, "setup_timeout"] = repo.setup_timeout
@@ -135,6 +141,14 @@ def _check(config: Config) -> None:
     for key, limit in limits.items():
         if not limit.seconds:
             raise _refuse(key, "it must be more than zero")
+
+
+def _check_pattern(key: Key, pattern: str) -> None:
+    try:
+        if re.search(pattern, ""):
+            raise _refuse(key, f"{pattern!r} matches every error")
+    except re.error as error:
+        raise _refuse(key, f"{pattern!r} is not a regular expression: {error}") from None
 
 
 def _check_branch(key: Key, pattern: str) -> None:

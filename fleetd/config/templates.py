@@ -118,6 +118,17 @@ line, then its description. Then end your turn.
         "Your session was restarted, and any command that was running has ended. Look at the state of the "
         "worktree, and carry on from where you were.",
     ),
+    "resumed": Template(
+        "Its turn was cut short by a crash, a limit, a budget or a pause, and it goes on.",
+        "Your session was cut short by {{why}}, and any command that was running has ended. Look at the "
+        "state of the worktree, and carry on from where you were.",
+        ("why",),
+    ),
+    "rebuilt": Template(
+        "Its worktree was deleted, and was made again.",
+        "Your worktree was deleted, and has been made again from its last snapshot. Check with `git log` "
+        "and `git status` what is there, and do again whatever is missing.",
+    ),
     "inherited": Template(
         "Follows the prompt when a new conversation starts in a worktree that has been worked in.",
         "An earlier session worked on this issue in this worktree. Look at `git log` and `git status`, and "

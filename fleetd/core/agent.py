@@ -8,7 +8,7 @@ from msgspec import Struct
 from fleetd.core.lifecycle import HOLD_SLOT, Trigger
 from fleetd.core.signals import Request, Usage
 from fleetd.core.work import Handover
-from fleetd.protocol.types import ENDED, Ci, PrState, State
+from fleetd.protocol.types import ENDED, Billing, Ci, PrState, State
 
 OPERATOR = "operator"
 DAEMON = "fleetd"
@@ -32,6 +32,15 @@ class Ending(Struct, frozen=True):
     text: str = ""
 
 
+class Snooze(Struct, frozen=True):
+    """Why an agent with work to do is parked. Times are the wall clock's; a pause has no `until`."""
+
+    reason: str
+    text: str
+    since: float
+    until: float | None
+
+
 class Row(Struct, frozen=True, kw_only=True, tag_field="kind"):
     id: int = 0
 
@@ -42,6 +51,7 @@ class Message(Row, frozen=True, tag="message"):
     text: str
     sender: str
     prompt: bool = False
+    resume: bool = False
     interrupt: bool = False
     answer: "Answer | None" = None
     sent_to: int = 0  # the number of the last run that got it
@@ -192,6 +202,10 @@ class Run(Struct, kw_only=True):
     had_background: bool = False
     tools: tuple[str, ...] = ()
     closing: bool = False
+    worked: bool = False
+    probe: bool = False  # it began while its profile was held back
+    billing: Billing = "unknown"
+    resets_at: float | None = None  # of the usage limit that it last reported as reached
 
     @property
     def busy(self) -> bool:
@@ -262,11 +276,16 @@ class Agent(Struct, kw_only=True):
     vetted: str | None = None  # the wording that the operator approved
 
     ports: tuple[int, int] | None = None
-    workspace: Literal["none", "made", "ready"] = "none"  # `ready` once `setup` has passed
+    workspace: Literal["none", "shelved", "made", "ready"] = "none"  # `ready` once `setup` has passed
     worked: bool = False  # until then, the worktree can hold nothing of the agent's
     removal: Literal["asked", "forced"] | None = None
     removal_error: str | None = None
     cleaned: bool = False
+    chore: Literal["shelve", "restore"] | None = None
+    chore_error: str | None = None
+    snapshot: str | None = None
+    turns: int = 0
+    saved_turns: int = 0  # how many had begun when the snapshot was made
 
     session: str | None = None
     runs: int = 0
@@ -278,6 +297,11 @@ class Agent(Struct, kw_only=True):
     last_words: str = ""
     reading: Usage = Usage()  # the program's own totals, as last seen
     spent: Usage = Usage()
+    forgiven: float = 0.0  # what it had spent when the operator last granted it another budget
+    exempt_at: float = 0.0  # when the operator let it go past that day's budget
+    snooze: Snooze | None = None
+    crashes: int = 0  # since it last ended a turn
+    cooloffs: int = 0  # that it set off since it last made progress
 
     settled: bool = False  # what its last turn left behind has been dealt with
     reminded: tuple[str, ...] = ()

@@ -4,8 +4,8 @@ from collections.abc import Container, Iterable
 
 from msgspec.structs import astuple, replace
 
-from fleetd.core import signals
-from fleetd.core.agent import DAEMON, Agent, Ending, Message, Need, Run
+from fleetd.core import recovery, signals
+from fleetd.core.agent import DAEMON, Agent, Message, Need, Run
 from fleetd.core.draft import Draft
 from fleetd.core.excerpt import clip
 from fleetd.core.lifecycle import Trigger
@@ -44,6 +44,8 @@ def hear(draft: Draft, heard: Iterable[Signal], rules: Container[str]) -> bool:
                 draft.note(clip(text, MAX_TOOL_TEXT))
             case Usage():
                 _count(agent, signal)
+            case signals.Limits():
+                recovery.see_limits(draft, signal)
             case signals.Receipt(id):
                 _delivered(draft, [m for m in agent.messages if agent.receipt_id(m) == id])
                 agent.session, run.heard = run.session, True
@@ -55,7 +57,8 @@ def hear(draft: Draft, heard: Iterable[Signal], rules: Container[str]) -> bool:
             case _:
                 turned |= _follow_turn(draft, run, signal, rules)
     if worked:
-        run.heard = agent.worked = True
+        run.heard = run.worked = agent.worked = True
+        recovery.see_progress(draft)
         agent.nudged = False
         if agent.need and agent.need.reason == "stuck":
             agent.need = None
@@ -67,7 +70,9 @@ def hear(draft: Draft, heard: Iterable[Signal], rules: Container[str]) -> bool:
 def _follow_turn(draft: Draft, run: Run, signal: Signal, rules: Container[str]) -> bool:
     agent = draft.agent
     match signal:
-        case signals.TurnStarted(session):
+        case signals.TurnStarted(session, billing):
+            agent.turns, run.billing = agent.turns + 1, billing
+            draft.set_account(agent.profile, billing=billing)
             run.session = session or run.session
             run.in_turn = run.heard = True
             agent.settled, agent.doing = False, ""
@@ -106,9 +111,10 @@ def _turn_ended(draft: Draft, run: Run, turn: signals.TurnEnded) -> None:
     error = None if turn.error is None else clip(turn.error, MAX_TOOL_TEXT)
     draft.events.append(TurnEvent(words, round(agent.spent.usd, 6), error, turn.interrupted))
     if error is not None:
-        agent.ending = agent.ending or Ending(Trigger.FAIL, "turn_error", error)
+        recovery.turn_failed(draft, error, turn.cause, turn.resets_at)
     elif not turn.interrupted:
         agent.last_words, agent.nudged, agent.grants = words, False, ()
+        agent.crashes = 0
 
 
 def _asked(draft: Draft, request: Request, rules: Container[str]) -> None:
@@ -160,7 +166,7 @@ def stall(draft: Draft) -> None:
     draft.tell("nudge", interrupt=True)
 
 
-def run_ended(draft: Draft, last_words: str) -> None:
+def run_ended(draft: Draft, last_words: str, by_itself: bool) -> None:
     """The run's processes are gone, and all its output is read."""
     agent, run = draft.agent, draft.agent.run
     assert run
@@ -168,4 +174,4 @@ def run_ended(draft: Draft, last_words: str) -> None:
     unanswered = any(message.sent_to == run.number for message in agent.messages)
     cut_short = agent.state == "launching" or run.busy or unanswered
     if cut_short and run.pid and not (run.closing or agent.ending or agent.state == "waiting"):
-        agent.ending = Ending(Trigger.FAIL, "crashed", last_words)
+        recovery.crashed(draft, last_words, at_once=by_itself and not run.worked and not agent.crashes)

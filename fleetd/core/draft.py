@@ -9,8 +9,9 @@ from fleetd.config import templates
 from fleetd.config.settings import Config, RepoSettings
 from fleetd.core import lifecycle
 from fleetd.core.agent import DAEMON, Agent, AnyRow, Comment, Decorate, Message, Need, Push
+from fleetd.core.fleet import Fleet, FleetDraft
 from fleetd.core.lifecycle import Trigger
-from fleetd.protocol.events import Event, MessageEvent, NoteEvent, StateEvent
+from fleetd.protocol.events import MessageEvent, NoteEvent, StateEvent
 from fleetd.protocol.types import ENDED
 
 
@@ -30,12 +31,10 @@ def template_values(agent: Agent) -> dict[str, object]:
     }
 
 
-class Draft:
-    def __init__(self, agent: Agent, config: Config, now: float) -> None:
+class Draft(FleetDraft):
+    def __init__(self, agent: Agent, config: Config, now: float, fleet: Fleet) -> None:
+        super().__init__(fleet, config, now)
         self.agent = replace(agent, change=copy(agent.change), run=copy(agent.run))
-        self.config = config
-        self.now = now
-        self.events: list[Event] = []
 
     def note(self, text: str) -> None:
         self.events.append(NoteEvent(text))
@@ -86,7 +85,9 @@ class Draft:
             self.move(Trigger.START)
         if agent.state in ENDED or agent.state == "launching" or agent.ending:
             return
-        if (
+        if agent.snooze and not agent.run and not agent.need:
+            self.move(Trigger.PARK, agent.snooze.reason, agent.snooze.text)
+        elif (
             not agent.run
             and not agent.need
             and (agent.messages or agent.state == "queued" or agent.workspace == "none")

@@ -34,7 +34,7 @@ TABLE: dict[Trigger, tuple[tuple[State, ...], State]] = {
     Trigger.STALL: (("running", "idle"), "stuck"),
     Trigger.GO_ON: (("idle", "stuck", "waiting"), "running"),
     Trigger.ASK: (("queued", *_WORKING, "waiting", "parked"), "waiting"),
-    Trigger.PARK: ((*_WORKING, "waiting", "parked"), "parked"),
+    Trigger.PARK: (("queued", *_WORKING, "waiting", "parked"), "parked"),
     Trigger.WAKE: ((*_WORKING, "waiting", "parked"), "queued"),
     Trigger.FINISH: ((*_WORKING, "waiting", "parked", "failed", "stopped"), "done"),
     Trigger.FAIL: (_LIVE, "failed"),

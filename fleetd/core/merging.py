@@ -144,6 +144,8 @@ def ask(draft: Draft, auto: bool | None) -> None:
     agent, change = draft.agent, draft.agent.change
     if auto is None and (why := not_ready(agent)):
         raise FleetError(f"{agent.name} cannot be merged: {why}")
+    if auto is None and draft.fleet.paused:
+        raise FleetError("the fleet is paused, so nothing is merged.\nRun `fleetctl resume` first.")
     operator.require_live(agent)
     if auto and not agent.issue.trusted:
         raise FleetError(

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from fleetd.config import templates
+from fleetd.config.settings import Profile
 from fleetd.core.agent import (
     OPERATOR,
     PR_NEEDS,
@@ -117,6 +118,13 @@ def _decide_need(draft: Draft, need: Need, allow: bool) -> bool:
         stop(draft, "operator", "the issue's text was not approved")
     elif need.reason == "unvetted":
         agent.need, agent.vetted = None, agent.wording
+    elif need.reason == "budget" and allow:
+        budget = draft.config.profiles.get(agent.profile, Profile()).budget_usd
+        if budget and agent.spent.usd - agent.forgiven >= budget:
+            agent.forgiven = agent.spent.usd
+        else:
+            agent.exempt_at = draft.now
+        agent.need = None
     elif need.reason in PR_NEEDS and allow:
         _try_again(agent)
         agent.need, change.failed_at, change.conflict_at, change.stale = None, None, None, True
@@ -192,7 +200,8 @@ def end(draft: Draft) -> None:
     agent, ending = draft.agent, draft.agent.ending
     assert ending and not agent.run
     agent.ending, agent.need, agent.requests, agent.grants = None, None, (), ()
-    agent.nudged, agent.reminded = False, ()
+    agent.nudged, agent.reminded, agent.snooze, agent.crashes, agent.cooloffs = False, (), None, 0, 0
+    draft.drop(*(message for message in agent.messages if message.resume))
     draft.drop(*(m for m in agent.messages if m.answer and m.answer.request.kind == "permission"))
     if ending.trigger != Trigger.RESTART:
         give_up_merging(draft)

@@ -11,6 +11,7 @@ from msgspec import Struct
 from fleetd.config import templates
 from fleetd.config.settings import Config
 from fleetd.core.agent import Agent, Issue
+from fleetd.core.restraint import Conditions, hindrance, may_probe
 from fleetd.protocol.errors import FleetError
 
 MAX_TITLE_IN_BRANCH = 40
@@ -19,7 +20,7 @@ MAX_TITLE_IN_BRANCH = 40
 class Plan(Struct):
     admit: list[Agent]
     wanted: set[int]  # the agents whose slot would let a queued one in
-    capped: set[int]  # the queued ones that wait for a pull request to end
+    hindered: dict[int, tuple[str, str]]  # the queued ones that wait for more than a slot, and why
 
 
 def queue_place(agent: Agent) -> tuple[int, int]:
@@ -27,8 +28,9 @@ def queue_place(agent: Agent) -> tuple[int, int]:
     return 0 if agent.rank < 0 else 1 if agent.session else 2, agent.rank
 
 
-def plan(agents: Collection[Agent], config: Config, deferred: Container[int] = ()) -> Plan:
+def plan(agents: Collection[Agent], now: Conditions, deferred: Container[int]) -> Plan:
     """First in, first out, with wakings first. A full repository holds up nobody behind it."""
+    config, probing = now.config, may_probe(agents, now)
     holders = [agent for agent in agents if agent.holds_slot]
     used = Counter(agent.issue.repo for agent in holders)
     prs = Counter(
@@ -38,12 +40,14 @@ def plan(agents: Collection[Agent], config: Config, deferred: Container[int] = (
     )
     queued = [a for a in agents if a.state == "queued" and not (a.ending or a.blockers or a.id in deferred)]
     admit: list[Agent] = []
-    full_repos, capped, fleet_full = set(), set(), False
+    full_repos, hindered, fleet_full = set(), {}, False
     for agent in sorted(queued, key=queue_place):
         repo = agent.issue.repo
         settings = config.repo(repo)
-        if agent.intake and not agent.runs and prs[repo] >= settings.max_open_prs:
-            capped.add(agent.id)
+        if why := hindrance(agent, now, probing):
+            hindered[agent.id] = why
+        elif agent.intake and not agent.runs and prs[repo] >= settings.max_open_prs:
+            hindered[agent.id] = ("open_prs", "its repository is at max_open_prs")
         elif used[repo] >= (inf if settings.max_agents is None else settings.max_agents):
             full_repos.add(repo)
         elif len(holders) + len(admit) >= config.max_agents:
@@ -52,8 +56,9 @@ def plan(agents: Collection[Agent], config: Config, deferred: Container[int] = (
             used[repo] += 1
             prs[repo] += not agent.runs
             admit.append(agent)
+            probing.discard(agent.profile)
     return Plan(
-        admit, {agent.id for agent in holders if fleet_full or agent.issue.repo in full_repos}, capped
+        admit, {agent.id for agent in holders if fleet_full or agent.issue.repo in full_repos}, hindered
     )
 
 

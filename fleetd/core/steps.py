@@ -17,6 +17,8 @@ class Step(Enum):
     REAP = auto()
     END = auto()
     REMOVE = auto()
+    CHORE = auto()
+    SNAPSHOT = auto()
     START = auto()
     TIME_OUT = auto()
     SETTLE = auto()
@@ -33,6 +35,7 @@ class Moment(Struct, frozen=True):
     quiet: float = 0.0  # since the agent last made progress, or was sent something
     exited: bool = False
     slot_wanted: bool = False
+    paused: bool = False
     retry_in: float = 0.0  # until publishing is to be tried again
     look_in: float = 0.0  # the same, for reading news
     launch_left: float = inf
@@ -47,24 +50,32 @@ def next_step(agent: Agent, config: Config, now: Moment) -> tuple[float, Step] |
         return 0, Step.END
     if agent.removal:
         return 0, Step.REMOVE
+    if agent.chore:
+        return 0, Step.CHORE
     if agent.state == "launching":
         return (now.launch_left, Step.TIME_OUT) if run else (0, Step.START)
     due = []
     if _unsettled(agent):
         due.append((max(now.retry_in, _background_grace(run, config) - now.quiet), Step.SETTLE))
-    elif _may_act(agent):
+    elif _may_act(agent, now.paused):
         due.append((now.retry_in, Step.PUBLISH))
     if run and (limit := _limit(agent, run, config, now)):
         due.append((max(0.0, limit[0] - now.quiet), limit[1]))
     if agent.change.stale and agent.live:
         due.append((now.look_in, Step.LOOK))
+    if is_unsaved(agent) and (agent.resting or not run) and agent.state not in ("queued", "done"):
+        due.append((0, Step.SNAPSHOT))
     return min(due, key=lambda step: step[0], default=None)
 
 
-def _may_act(agent: Agent) -> bool:
+def is_unsaved(agent: Agent) -> bool:
+    return agent.worked and agent.turns != agent.saved_turns and agent.workspace in ("made", "ready")
+
+
+def _may_act(agent: Agent, paused: bool) -> bool:
     if not (action := agent.action) or action.blocked:
         return False
-    return isinstance(action, Dequeue) or (agent.live and not agent.change.held)
+    return isinstance(action, Dequeue) or (agent.live and not agent.change.held and not paused)
 
 
 def _unsettled(agent: Agent) -> bool:

@@ -34,7 +34,7 @@ def view(agent: Agent, config: Config) -> AgentView:
         phase=_phase(agent),
         now=" ".join(_now(agent, config)[:_MAX_NOW].split()),
         branch=agent.change.branch,
-        worktree=None if agent.workspace == "none" else agent.worktree,
+        worktree=None if agent.workspace in ("none", "shelved") else agent.worktree,
         pid=agent.run.pid if agent.run else None,
         cost_usd=round(agent.spent.usd, 6),
         tokens=agent.spent.tokens,
@@ -53,6 +53,8 @@ def view(agent: Agent, config: Config) -> AgentView:
         created_at=agent.created_at,
         changed_at=agent.changed_at,
         cleaned=agent.cleaned,
+        snapshot=agent.snapshot,
+        resumes_at=agent.snooze.until if agent.snooze else None,
     )
 
 
@@ -63,7 +65,7 @@ def _ask(agent: Agent) -> Ask | None:
         return Ask("permission", agent.detail, agent.requests[0].rule)
     if agent.reason == "unvetted":
         return Ask("launch", agent.detail)
-    if agent.reason in PR_NEEDS:
+    if agent.reason in (*PR_NEEDS, "budget"):
         return Ask("retry", agent.detail)
     blocked = agent.action.blocked if agent.action else None
     return Ask("push" if blocked and blocked.reason == agent.reason else "question", agent.detail)
@@ -72,7 +74,7 @@ def _ask(agent: Agent) -> Ask | None:
 def _phase(agent: Agent) -> str:
     if agent.state in ENDED:
         return "merged" if agent.change.merged else "ended"
-    if agent.workspace != "ready":
+    if agent.workspace != "ready" and not agent.worked:
         return "preparing"
     if agent.resting and (agent.action or agent.change.pr):
         awaits = what_it_awaits(agent)
@@ -90,7 +92,7 @@ def _now(agent: Agent, config: Config) -> str:
     if agent.state == "queued":
         return "waiting for a slot"
     if agent.state == "launching":
-        return {"none": "making its worktree", "made": "running setup", "ready": "starting"}[agent.workspace]
+        return {"made": "running setup", "ready": "starting"}.get(agent.workspace, "making its worktree")
     if not agent.resting:
         return agent.doing or "thinking"
     if agent.run and agent.run.background:

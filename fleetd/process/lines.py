@@ -1,10 +1,16 @@
 """Read the whole lines of a file that is still being written."""
 
+import fcntl
+import mmap
 import os
+import struct
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 CHUNK = 64 * 1024
 MAX_LINE_BYTES = 64 * 1024 * 1024
+_F_PUNCHHOLE = 99  # macOS
 
 
 class LineReader:
@@ -44,3 +50,15 @@ def tail(path: Path, lines: int = 12) -> str:
             return "\n".join(file.read().decode(errors="replace").strip().splitlines()[-lines:])
     except FileNotFoundError:
         return ""
+
+
+def punch_hole(path: Path, end: int) -> None:
+    """Free the start of a file, and keep every offset. A file system that cannot do so keeps it all."""
+    if (end := end - end % mmap.PAGESIZE) <= 0:
+        return
+    with suppress(OSError), path.open("r+b") as file:
+        if sys.platform == "linux":
+            with mmap.mmap(file.fileno(), end) as pages:
+                pages.madvise(mmap.MADV_REMOVE)
+        else:
+            fcntl.fcntl(file, _F_PUNCHHOLE, struct.pack("IIqq", 0, 0, 0, end))

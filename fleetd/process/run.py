@@ -4,6 +4,7 @@ import fcntl
 import os
 import select
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -13,11 +14,13 @@ from typing import Self
 import anyio
 
 from fleetd.process import tree
-from fleetd.process.lines import tail
+from fleetd.process.lines import punch_hole, tail
 from fleetd.process.watch import POLL, exit_notice
 from fleetd.protocol.errors import FleetError
 
 MARKER = "FLEET_RUN"
+KEEP_BYTES = 8 * 1024 * 1024
+TRIM_EVERY = 5.0
 
 # The exit status has to outlive us, since a later daemon is not the parent.
 _KEEP_STATUS = '"$@"; echo $? > "$0"'
@@ -32,6 +35,7 @@ class Process:
         self.pid = pid
         self.started = started
         self._marker = marker
+        self._trimmed = (0, time.monotonic())
         self._children: list[subprocess.Popen[bytes]] = []
         self._turn = anyio.Lock(fast_acquire=True)
         directory.mkdir(parents=True, exist_ok=True)
@@ -113,6 +117,21 @@ class Process:
     async def stop(self) -> None:
         await tree.end_marked(MARKER, self._marker)
         self._reap()
+
+    def exited_by_itself(self) -> bool:
+        """Not by a signal, which `sh` reports as 128 and more, nor with the machine."""
+        status = tail(self.directory / "exit")
+        return status.isdigit() and int(status) < 128
+
+    def trim(self, read: int) -> None:
+        """Give back the disk space of old output. Truncating would race with the agent's writes."""
+        now = time.monotonic()
+        if read - self._trimmed[0] > KEEP_BYTES or now - self._trimmed[1] > TRIM_EVERY:
+            self._trimmed = (read, now)
+            punch_hole(self.output, read - KEEP_BYTES)
+            with suppress(FileNotFoundError):
+                errors = self.directory / "err.log"
+                punch_hole(errors, errors.stat().st_size - KEEP_BYTES)
 
     def last_words(self) -> str:
         status = tail(self.directory / "exit")

@@ -15,7 +15,9 @@ from msgspec import UNSET, Struct, UnsetType, json
 from fleetd.process.watch import Bell
 from fleetd.protocol.errors import Code, FleetError, nearest
 from fleetd.protocol.methods import MAX_REQUEST_BYTES, METHODS
-from fleetd.rpc.handlers import Feed, Handlers
+from fleetd.rpc.fleet_methods import Feed
+from fleetd.rpc.handlers import Handlers
+from fleetd.store.database import Unwritable
 
 log = logging.getLogger(__name__)
 
@@ -141,6 +143,8 @@ class Connection:
             answer = {"jsonrpc": "2.0", "id": request.id, "result": result}
         except FleetError as error:
             answer = _error(request.id, error.code, str(error))
+        except Unwritable as error:
+            answer = _error(request.id, Code.FAILED, str(error))
         except Exception as error:
             log.exception("%s failed", request.method)
             answer = _error(request.id, Code.INTERNAL_ERROR, f"{request.method} failed: {error!r}")

@@ -10,6 +10,10 @@ from fleetd.protocol.errors import FleetError
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
+class Unwritable(Exception):
+    """The disk is full, most likely. Not a `FleetError`, since it must never fail an agent."""
+
+
 class Database:
     def __init__(self, path: Path, migrations: Path = MIGRATIONS) -> None:
         self._path = path
@@ -40,9 +44,12 @@ class Database:
         if durable != self._durable:
             self.sql.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._durable = durable
-        with self.sql:
-            self.sql.execute("BEGIN IMMEDIATE")
-            yield
+        try:
+            with self.sql:
+                self.sql.execute("BEGIN IMMEDIATE")
+                yield
+        except sqlite3.OperationalError as error:
+            raise Unwritable(f"cannot write to {self._path}, so nothing was stored: {error}") from error
 
     def checkpoint(self) -> None:
         """Copy the log into the database. It takes a connection of its own, so any thread may call it."""

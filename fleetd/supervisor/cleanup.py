@@ -20,7 +20,7 @@ async def clean(services: Services, id: int, dry_run: bool, force: bool) -> Clea
     if force and not dry_run:
         with ledger.edit(id) as draft:
             operator.stop(draft, "operator", "stopped for a forced clean-up")
-    agent = await ledger.until(id, lambda agent: not (agent.ending or agent.removal))
+    agent = await ledger.until(id, lambda agent: not (agent.ending or agent.removal or agent.chore))
     result = Cleanup(agent.name, kept=False, removes=_removes(agent), unsaved=[])
     if agent.cleaned:
         return result
@@ -32,14 +32,14 @@ async def clean(services: Services, id: int, dry_run: bool, force: bool) -> Clea
         if dry_run or result.kept:
             return result
         if result.unsaved:
-            ref = await services.workspace(agent).snapshot()
-            result.snapshot = f"{ref} in {services.mirror(agent).path}"
+            result.snapshot = await services.workspace(agent).snapshot()
         with ledger.edit(id) as draft:
             if draft.agent.live or draft.agent.runs != agent.runs:
                 raise FleetError("it was restarted meanwhile")
             draft.agent.removal = None if draft.agent.cleaned else "forced" if force else "asked"
             draft.agent.removal_error = None
             if result.snapshot:
+                draft.agent.snapshot = result.snapshot
                 draft.note(f"its unsaved work is kept as {result.snapshot}")
         if error := (await ledger.until(id, lambda agent: not agent.removal)).removal_error:
             raise FleetError(error)
@@ -52,7 +52,8 @@ def _removes(agent: Agent) -> list[str]:
     if agent.workspace == "none":
         return []
     remote = [f"branch {agent.change.branch} on GitHub (if still there)"] if agent.change.merged else []
-    return [f"worktree {agent.worktree}", f"branch {agent.branch}", *remote]
+    worktree = [] if agent.workspace == "shelved" else [f"worktree {agent.worktree}"]
+    return [*worktree, f"branch {agent.branch}", *remote]
 
 
 async def _unsaved(services: Services, agent: Agent, force: bool) -> list[str]:
@@ -92,7 +93,7 @@ async def remove(services: Services, id: int) -> None:
 async def dismantle(services: Services, id: int, force: bool) -> None:
     """Run `teardown` and delete the workspace. Without `force`, a failed teardown keeps it."""
     agent = services.ledger.get(id)
-    if agent.workspace != "none" and Path(agent.worktree).is_dir():
+    if agent.workspace in ("made", "ready") and Path(agent.worktree).is_dir():
         try:
             await run_script(services, agent, "teardown")
         except FleetError as error:

@@ -147,7 +147,7 @@ async def run_spec(services: Services, agent: Agent, profile: Profile, session: 
     secrets = [home / name for name in CREDENTIALS]
     secrets += [Path(env[name]) / below for name, below in _MOVED_CREDENTIALS if name in env]
     secrets = [path for path in dict.fromkeys(secrets) if path.is_absolute() and str(path) not in paths]
-    hidden = [places.socket, places.config, places.state]
+    hidden = [places.socket, places.config, places.secrets, places.state]
     if agent.issue.trusted:
         caches = _shared_caches(home, environment(services, agent))
     else:

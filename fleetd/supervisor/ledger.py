@@ -4,15 +4,18 @@ import logging
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
+from datetime import date
 
 import anyio
 
 from fleetd.core import view
 from fleetd.core.agent import Agent
 from fleetd.core.draft import Draft
+from fleetd.core.fleet import Fleet, FleetDraft
 from fleetd.process.watch import Bell
-from fleetd.protocol.events import StateEvent
-from fleetd.store import agents, events
+from fleetd.protocol.events import NoticeEvent, StateEvent
+from fleetd.protocol.types import Spend
+from fleetd.store import agents, events, fleet
 from fleetd.store.database import Database
 from fleetd.supervisor.live_config import LiveConfig
 
@@ -28,6 +31,8 @@ class Ledger:
         self._db = db
         self._config = config
         self.agents = {agent.id: agent for agent in agents.load(db, cleaned=False)}
+        self.fleet = fleet.load(db)
+        self.on_fleet_change: Callable[[Fleet], None] = lambda before: None
         self.seq = events.last_seq(db)
         self.on_commit: Callable[[Agent | None, Agent], None] = lambda before, after: None
         self._changes: dict[int | None, anyio.Event] = {}
@@ -56,7 +61,7 @@ class Ledger:
 
     def trial(self, agent: Agent) -> Draft:
         """A draft to ask questions of. Only `add` and `edit` commit one."""
-        return Draft(agent, self._config.current, time.time())
+        return Draft(agent, self._config.current, time.time(), self.fleet)
 
     def cleaned_since(self, time: float) -> list[Agent]:
         return agents.load_cleaned_since(self._db, time)
@@ -82,31 +87,58 @@ class Ledger:
         draft = self.trial(before)
         yield draft
         draft.align()
-        if draft.events or draft.agent != before:
+        if draft.events or draft.agent != before or draft.fleet is not self.fleet:
             self._commit(before, draft, durable)
 
     def _commit(self, before: Agent | None, draft: Draft, durable: bool) -> None:
         agent = draft.agent
         if agent.state == "queued" and (not before or before.state not in ("queued", "launching")):
             agent.rank = self.seq + 1
-        for seq, event in enumerate(draft.events, self.seq + 1):
-            event.seq, event.at, event.agent = seq, draft.now, agent.name
-        with self._db.transaction(durable):
+        was = self.fleet
+        with self._writing(draft, agent, durable):
             agents.save(self._db, agent, before)
-            events.append(self._db, agent.id, draft.events)
-        self.seq += len(draft.events)
-        self._commits += 1
-        if not self._commits % CHECKPOINT_EVERY:
-            self._checkpoint_due.ring()
+            if before and agent.spent != before.spent:
+                fleet.add_spend(
+                    self._db, date.today().isoformat(), agent.id, agent.issue.repo, _spend(before, agent)
+                )
         self.agents[agent.id] = agent
         if agent.cleaned:
             del self.agents[agent.id]
         if not before or (before.state, before.reason) != (agent.state, agent.reason):
             log.info("%s is %s%s", agent.name, agent.state, f" ({agent.reason})" if agent.reason else "")
-        for key in (agent.id, None):
+        self._tell(agent.id, was)
+        self.on_commit(before, agent)
+
+    @contextmanager
+    def edit_fleet(self, durable: bool = True) -> Iterator[FleetDraft]:
+        was, draft = self.fleet, FleetDraft(self.fleet, self._config.current, time.time())
+        yield draft
+        if draft.events or draft.fleet != was:
+            with self._writing(draft, None, durable):
+                pass
+            self._tell(None, was)
+
+    @contextmanager
+    def _writing(self, draft: FleetDraft, agent: Agent | None, durable: bool) -> Iterator[None]:
+        for seq, event in enumerate(draft.events, self.seq + 1):
+            event.seq, event.at = seq, draft.now
+            event.agent = agent.name if agent and type(event) is not NoticeEvent else ""
+        with self._db.transaction(durable):
+            yield
+            if draft.fleet is not self.fleet:
+                fleet.save(self._db, draft.fleet)
+            events.append(self._db, agent.id if agent else 0, draft.events)
+        self.fleet, self.seq = draft.fleet, self.seq + len(draft.events)
+        self._commits += 1
+        if not self._commits % CHECKPOINT_EVERY:
+            self._checkpoint_due.ring()
+
+    def _tell(self, id: int | None, was: Fleet) -> None:
+        for key in (id, None):
             if change := self._changes.pop(key, None):
                 change.set()
-        self.on_commit(before, agent)
+        if self.fleet is not was:
+            self.on_fleet_change(was)
 
     async def changed(self, id: int | None) -> None:
         """Wait for the next commit to this agent, or to any."""
@@ -126,3 +158,9 @@ class Ledger:
             else:
                 after = max(after, self.seq)
                 await self.changed(id)
+
+
+def _spend(before: Agent, after: Agent) -> Spend:
+    usd, run = after.spent.usd - before.spent.usd, after.run or before.run
+    notional = run is not None and run.billing == "subscription"
+    return Spend(after.name, 0.0 if notional else usd, usd if notional else 0.0, unknown=not usd)

@@ -57,7 +57,7 @@ class Link:
         with closing(self._reader()) as reader:
             await self._take(reader, final=True)
         with self._ledger.edit(self._id) as draft:
-            conversation.run_ended(draft, self._process.last_words())
+            conversation.run_ended(draft, self._process.last_words(), self._process.exited_by_itself())
 
     def _reader(self) -> LineReader:
         run = self._ledger.get(self._id).run
@@ -68,6 +68,7 @@ class Link:
         with closing(self._reader()) as reader, self._services.watcher.watch(self._process.output) as bell:
             while True:
                 await self._take(reader)
+                self._process.trim(reader.offset)
                 await bell.wait()
 
     async def _take(self, reader: LineReader, final: bool = False) -> None:
@@ -79,6 +80,7 @@ class Link:
                     return
                 if lines:
                     self._hear(lines, reader.offset)
+                    self._process.trim(reader.offset)
 
     def _hear(self, lines: list[str], offset: int) -> None:
         # Not durable: after a power cut the same lines are read from the file again.

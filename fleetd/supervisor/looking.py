@@ -7,7 +7,7 @@ from fleetd.core import backlog, checks, merging, news, remarks, shepherd
 from fleetd.core.agent import DAEMON, Agent, Message
 from fleetd.core.draft import Draft
 from fleetd.github.detail import read_pr
-from fleetd.supervisor import briefing, evidence, incoming
+from fleetd.supervisor import briefing, evidence, incoming, shelf
 from fleetd.supervisor.services import Services
 
 
@@ -56,6 +56,8 @@ async def _at_pr(services: Services, agent: Agent) -> None:
     )
     trial, report = ledger.trial(ledger.get(agent.id)), ""
     if shepherd.is_actionable(trial, snapshot):
+        if checks.to_report(trial, snapshot) and not agent.run:
+            await shelf.bring_back(services, agent)  # the logs go there
         report = await evidence.describe(services, agent, checks.to_report(trial, snapshot))
         if agent.run and shepherd.will_wake(trial, snapshot):
             await briefing.refresh(services, agent)  # a new run would do this itself
@@ -86,6 +88,7 @@ async def _sync(services: Services, agent: Agent) -> None:
         if draft.agent.run:
             draft.agent.run.closing = True  # files must not change under a process that could start a turn
             return
+    await shelf.bring_back(services, agent)
     sha, taken = await incoming.take_in(services, agent)
     with services.ledger.edit(agent.id) as draft:
         if not taken:

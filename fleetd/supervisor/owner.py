@@ -1,6 +1,5 @@
 """The one task that acts for an agent. It lives only while there is something to do."""
 
-import logging
 from collections.abc import Awaitable, Callable
 
 import anyio
@@ -9,18 +8,16 @@ from anyio.abc import TaskGroup
 from fleetd.core import conversation, merging, operator
 from fleetd.core.agent import Agent, Ending
 from fleetd.core.lifecycle import Trigger
-from fleetd.core.steps import Moment, Step, next_step
+from fleetd.core.steps import Moment, Step, is_unsaved, next_step
 from fleetd.process.run import Process
 from fleetd.process.watch import Bell
 from fleetd.protocol.errors import FleetError, TransientError
 from fleetd.protocol.types import ENDED
-from fleetd.supervisor import cleanup, looking, outbox, publishing, starting
+from fleetd.supervisor import cleanup, looking, outbox, publishing, shelf, starting
 from fleetd.supervisor.link import Link
 from fleetd.supervisor.retry import Retry
 from fleetd.supervisor.scheduler import Scheduler
 from fleetd.supervisor.services import Services
-
-log = logging.getLogger(__name__)
 
 _GIVE_WAY_TO_ENDING = (Step.START, Step.SETTLE, Step.PUBLISH, Step.LOOK)
 
@@ -61,6 +58,7 @@ class Owner:
             quiet=now - self._active_at,
             exited=bool(self._link and self._link.exited),
             slot_wanted=self._id in self._scheduler.wanted,
+            paused=self._ledger.fleet.paused,
             retry_in=self._publishing.left(),
             look_in=self._looking.left(),
             launch_left=self._launch_by - now,
@@ -74,10 +72,7 @@ class Owner:
             try:
                 await self._serve(problem)
             except Exception as error:
-                log.exception("the owner of %s failed", self._agent.name)
-                while isinstance(error, ExceptionGroup):
-                    error = error.exceptions[0]
-                self._services.report(problem, f"cannot supervise {self._agent.name}: {error!r}")
+                self._services.report_fault(problem, f"supervising {self._agent.name}", error)
                 await anyio.sleep(crashes.failed())
         for subject in (problem, f"look {self._id}"):
             self._services.report(subject, None)
@@ -122,6 +117,10 @@ class Owner:
                 await self._end()
             case Step.REMOVE:
                 await cleanup.remove(services, id)
+            case Step.CHORE:
+                await shelf.do_chore(services, id)
+            case Step.SNAPSHOT:
+                await shelf.save(services, id)
             case Step.SETTLE:
                 since = self._active_at
                 await self._retrying(
@@ -168,6 +167,8 @@ class Owner:
         assert agent.ending
         if not agent.worked and agent.ending.trigger in (Trigger.FAIL, Trigger.STOP):
             await cleanup.dismantle(self._services, self._id, force=True)
+        elif is_unsaved(agent):
+            await shelf.save(self._services, self._id)
         with self._ledger.edit(self._id) as draft:
             if draft.agent.ending:
                 operator.end(draft)

@@ -1,7 +1,6 @@
 """Look at what an agent left behind, push it, and open its pull request."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import anyio
 
@@ -10,7 +9,7 @@ from fleetd.core.agent import Agent, Decorate, OpenPr, Pr, Push
 from fleetd.core.work import Risks, Work
 from fleetd.github import pulls
 from fleetd.protocol.errors import FleetError, TransientError
-from fleetd.supervisor import incoming
+from fleetd.supervisor import incoming, shelf
 from fleetd.supervisor.services import Services
 from fleetd.workspace.publish import BranchMoved
 
@@ -30,6 +29,11 @@ async def settle(services: Services, id: int, undisturbed: Callable[[], bool]) -
             with services.ledger.edit(id) as draft:
                 rest.settle_merged(draft, unpublished)
         return
+    if not services.workspace(agent).exists():
+        if agent.workspace != "shelved":
+            shelf.lost_in_turn(services, id)
+            return
+        await shelf.bring_back(services, agent)
     if agent.change.moved:
         await incoming.take_in(services, agent)
         agent = services.ledger.get(id)
@@ -51,9 +55,9 @@ async def settle(services: Services, id: int, undisturbed: Callable[[], bool]) -
 
 
 async def _unpublished(services: Services, agent: Agent) -> str | None:
-    if not Path(agent.worktree).is_dir():
-        return None
     workspace, change = services.workspace(agent), agent.change
+    if not workspace.exists():
+        return next(iter(await workspace.unsaved(await services.remote(agent), pull_refs(agent)[1:])), None)
     work = await workspace.inspect()
     if work.unfinished or (work.tip == change.published and change.arrived):
         return work.unfinished

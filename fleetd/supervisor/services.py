@@ -1,7 +1,9 @@
 """The parts that the supervisor's tasks share, wired together once."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TypedDict
 from urllib.parse import urlsplit
 
 import anyio
@@ -18,7 +20,7 @@ from fleetd.process.watch import FileWatcher
 from fleetd.protocol.errors import FleetError
 from fleetd.protocol.places import Places
 from fleetd.store import repos
-from fleetd.store.database import Database
+from fleetd.store.database import Database, Unwritable
 from fleetd.supervisor.ledger import Ledger
 from fleetd.supervisor.live_config import LiveConfig
 from fleetd.workspace.checkout import Author, read_author
@@ -26,14 +28,24 @@ from fleetd.workspace.git import Git, Remote
 from fleetd.workspace.mirror import Mirror
 from fleetd.workspace.workspace import Workspace
 
+log = logging.getLogger(__name__)
+
 GIT_MARKER = "FLEET_GIT"
 AUTHOR_LASTS = 0.25
+
+
+class Furnishings(TypedDict):
+    remote: Remote
+    author: Author
+    checkout: Path | None
+    copy: tuple[str, ...]
 
 
 class Services:
     def __init__(self, places: Places, env: Mapping[str, str]) -> None:
         self.places = places
         self.env = env
+        self.origins: dict[str, str] = {}  # where each secret variable came from
         self.settings = LiveConfig(places.config)
         self.db = Database(places.database)
         self.ledger = Ledger(self.db, self.settings)
@@ -62,6 +74,17 @@ class Services:
         if problem:
             self.problems[subject] = str(problem)
 
+    def report_fault(self, subject: str, doing: str, error: Exception) -> None:
+        """A task has died, and is about to start over."""
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, Unwritable):
+            log.error("%s: %s", doing, error)
+            self.report(subject, error)
+        else:
+            log.exception("%s failed", doing)
+            self.report(subject, f"{doing} failed, and will be tried again: {error!r}")
+
     async def read_issue(self, repo: str, number: int, paced: bool = False) -> Brief:
         return await read_issue(self.github, self.people, repo, number, paced)
 
@@ -86,9 +109,21 @@ class Services:
                 self._authors[checkout] = (now + AUTHOR_LASTS, await read_author(self.git, checkout))
             return self._authors[checkout][1]
 
+    async def furnishings(self, agent: Agent) -> Furnishings:
+        """What goes into a worktree besides the commits. An outsider's issue gets no copied file."""
+        checkout, trusted = self.checkout(agent.issue.repo), agent.issue.trusted
+        return Furnishings(
+            remote=await self.remote(agent),
+            author=await self.author(checkout),
+            checkout=checkout if trusted else None,
+            copy=self.config.repo(agent.issue.repo).copy if trusted else (),
+        )
+
     def mirror(self, agent: Agent) -> Mirror:
         host = urlsplit(agent.issue.repo_url).hostname or "local"
-        path = self.places.data / "mirrors" / host / f"{agent.issue.repo.lower()}.git"
+        return self.mirror_at(self.places.data / "mirrors" / host / f"{agent.issue.repo.lower()}.git")
+
+    def mirror_at(self, path: Path) -> Mirror:
         if path not in self._mirrors:
             self._mirrors[path] = Mirror(self.git, path)
         return self._mirrors[path]

@@ -9,8 +9,7 @@ from fleetd.core.agent import Agent, Run
 from fleetd.core.snapshot import Brief
 from fleetd.drivers import DRIVERS
 from fleetd.process.run import Process
-from fleetd.protocol.errors import FleetError
-from fleetd.supervisor import briefing, confinement
+from fleetd.supervisor import briefing, confinement, shelf
 from fleetd.supervisor.scripts import run_script
 from fleetd.supervisor.services import Services
 
@@ -33,10 +32,11 @@ async def prepare(services: Services, id: int, limit: anyio.CancelScope) -> bool
     if agent.workspace == "none":
         await _make_workspace(services, agent, brief)
         await briefing.put_linked_issues(services, agent)
-    elif Path(agent.worktree).is_dir():
-        await briefing.refresh(services, agent)
     else:
-        raise FleetError(f"its worktree {agent.worktree} is gone.\nRun `fleetctl cleanup {agent.name}`.")
+        with ledger.edit(id, durable=False) as draft:
+            draft.agent.ports = agent.ports or queue.free_ports(ledger.agents.values(), draft.config)
+        await shelf.bring_back(services, agent)
+        await briefing.refresh(services, agent)
     if (agent := ledger.get(id)).workspace == "made":
         left, limit.deadline = limit.deadline - anyio.current_time(), float("inf")
         await run_script(services, agent, "setup")
@@ -52,14 +52,7 @@ async def _make_workspace(services: Services, agent: Agent, brief: Brief) -> Non
     # A blocker can be merged between reading that tip and finding the blocker gone.
     expect = brief.tip if base == brief.default_branch and not brief.depends_on else None
     start = await services.mirror(agent).fetch(remote, base, seed=checkout, expect=expect)
-    copy = services.config.repo(agent.issue.repo).copy
-    notes = await services.workspace(agent).create(
-        start=start,
-        remote=remote,
-        author=await services.author(checkout),
-        checkout=checkout if agent.issue.trusted else None,
-        copy=copy if agent.issue.trusted else (),
-    )
+    notes = await services.workspace(agent).create(start=start, **await services.furnishings(agent))
     with services.ledger.edit(agent.id, durable=False) as draft:
         draft.agent.workspace = "made"
         draft.agent.notes = tuple(dict.fromkeys((*draft.agent.notes, *notes)))
@@ -82,7 +75,8 @@ async def spawn(services: Services, id: int) -> Process:
     # Stored first: a daemon that dies before it has the pid leaves a run that the next one knows to end.
     with services.ledger.edit(id) as draft:
         draft.agent.runs += 1
-        draft.agent.run = Run(number=draft.agent.runs, session=session)
+        held = draft.fleet.account(agent.profile).hold
+        draft.agent.run = Run(number=draft.agent.runs, session=session, probe=held is not None)
     argv = [program, *profile.command[1:], *driver.arguments(spec)]
     process = Process.spawn(run_directory(services, draft.agent), agent.key, argv, env, spec.worktree)
     with services.ledger.edit(id, durable=False) as draft:

@@ -48,7 +48,7 @@ def test_work_that_is_nowhere_else_is_kept_unless_forced_and_then_it_is_saved(wo
     kept = job.clean()
     assert kept["kept"]
     assert words in kept["unsaved"][0]
-    ref, mirror = job.clean(force=True)["snapshot"].split(" in ")
+    ref, (mirror,) = job.clean(force=True)["snapshot"], world.fleet_home.glob("data/mirrors/*/*/*.git")
     assert not worktree.exists()
     assert {name: world.git(mirror, "show", f"{ref}:{name}") for name in files} == {
         name: text.strip() for name, text in files.items()
@@ -82,9 +82,8 @@ def test_when_github_cannot_confirm_the_work_it_stays(github, launch):
 
 def test_a_worktree_that_was_deleted_by_hand(launch):
     job = launch(*SOLVE).until_parked()
+    job.call("stop")
     shutil.rmtree(job.worktree)
-    job.tell(say("hello"))
-    assert "is gone" in job.until("failed")["now"]
     assert not job.clean()["kept"]
 
 

@@ -167,8 +167,8 @@ def test_a_lost_conversation_starts_again_with_the_prompt(world, launch):
 
 
 def test_an_api_error_fails_the_agent_with_the_cause(launch):
-    job = launch(SOLVE[0], api_error(429))
-    assert "429" in job.until("failed", "turn_error")["now"]
+    job = launch(SOLVE[0], api_error(400))
+    assert "400" in job.until("failed", "turn_error")["now"]
     assert (job.worktree / "fix.txt").exists()
 
 
@@ -191,8 +191,6 @@ def test_cost_is_right_across_parking_a_stop_and_a_kill(world, launch):
     job.until_doing("Bash: until")
     world.until(lambda: job["cost_usd"] > 3.5 * each, "the cost to be read in mid-turn")
     os.kill(psutil.Process(job["pid"]).children()[0].pid, signal.SIGKILL)
-    job.until("failed", "crashed")
-    job.call("restart")
     job.until("waiting")
     assert replies() == 5
 

@@ -200,7 +200,8 @@ def test_a_program_that_never_speaks_times_out(world, launch):
     assert [process.pid for process in world.processes()] == [world.daemon_pid()]
 
 
-def test_launching_a_failed_agent_again_keeps_its_work(launch):
+def test_launching_a_failed_agent_again_keeps_its_work(world, launch):
+    world.configure(max_restarts=0)
     job = launch(SOLVE[0], crash(1), *SOLVE[1:])
     job.until("failed", "crashed")
     assert job.launch().until_parked().repo.read(job["branch"], "fix.txt") == "fixed"

@@ -81,6 +81,7 @@ def test_a_request_made_with_no_daemon_is_answered_by_the_next(world, launch):
 
 
 def test_an_agent_that_died_with_no_daemon_is_seen_as_dead(world, launch):
+    world.configure(max_restarts=0)
     job = launch(gate(world.root / "never")).until_doing("Bash: until")
     pid = job["pid"]
     world.kill_daemon()

@@ -6,6 +6,7 @@ from fleetd.config.load import parse_config
 from fleetd.core import checks, merging, news, operator, shepherd
 from fleetd.core.agent import Agent, Change, Issue, Merge, Pr, Remark
 from fleetd.core.draft import Draft
+from fleetd.core.fleet import Fleet
 from fleetd.core.snapshot import Check, Snapshot
 from fleetd.protocol.errors import FleetError
 
@@ -60,7 +61,7 @@ class Scene:
         )
 
     def step(self, kind, shown):
-        draft = Draft(self.agent, CONFIG, self.now)
+        draft = Draft(self.agent, CONFIG, self.now, Fleet())
         try:
             getattr(self, kind)(draft, self.snapshot(**shown))
         except FleetError:

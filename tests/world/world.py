@@ -83,6 +83,10 @@ class World:
         self.script({})
         self.configure(
             park_after="0s",
+            retry_after="100ms",
+            min_free_disk_gb=0,
+            min_free_memory_gb=0,
+            notify={"desktop": False},
             github={"api_url": self.github.url, "poll_interval": "100ms"},
             profiles={
                 "claude": {"command": SCRIPTED_AGENT, "env": {"SCRIPTED_AGENT_SCRIPT": str(self.script_path)}}
