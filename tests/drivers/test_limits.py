@@ -133,5 +133,7 @@ def test_auth_status_and_the_login_file(rig):
         file.parent.mkdir(exist_ok=True)
         file.write_text(json.dumps({"claudeAiOauth": account}))
         assert status() == (0, True, "claude.ai", None)
-    rig.env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy-subscription-token"
+    rig.env |= {"CLAUDE_CODE_OAUTH_TOKEN": "dummy-subscription-token", "ANTHROPIC_API_KEY": ""}
     assert status() == (0, True, "oauth_token", None)
+    rig.env["ANTHROPIC_API_KEY"] = "dummy"
+    assert status() == (0, True, "api_key", "ANTHROPIC_API_KEY")

@@ -39,10 +39,10 @@ def login():
     folder = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.join(os.environ["HOME"], ".claude")
     stored = os.path.join(folder, ".credentials.json")
     status = {"loggedIn": True, "apiProvider": "firstParty", "configDirectory": folder}
-    if os.environ.get("CLAUDE_CODE_OAUTH_TOKEN") or os.environ.get("ANTHROPIC_AUTH_TOKEN"):
-        return status | {"authMethod": "oauth_token"}
     if os.environ.get("ANTHROPIC_API_KEY"):
         return status | {"authMethod": "api_key", "apiKeySource": "ANTHROPIC_API_KEY"}
+    if os.environ.get("CLAUDE_CODE_OAUTH_TOKEN") or os.environ.get("ANTHROPIC_AUTH_TOKEN"):
+        return status | {"authMethod": "oauth_token"}
     if os.path.exists(stored) and (account := json.loads(read(stored) or "{}").get("claudeAiOauth")):
         return status | {"authMethod": "claude.ai", "subscriptionType": account.get("subscriptionType")}
     return status | {"loggedIn": False, "authMethod": "none"}
