@@ -42,8 +42,12 @@ async def shelve(layout: Layout) -> None:
 
 async def remove(layout: Layout) -> None:
     has_mirror = layout.mirror.path.exists()
-    if has_mirror and (last := await saved.read(layout.mirror, layout.snapshot_ref)) and last.state.large():
-        await snapshot.take(layout, whole=True)
+    if has_mirror and (last := await saved.read(layout.mirror, layout.snapshot_ref)):
+        try:
+            await snapshot.take(layout, whole=True)  # a stale one would never be swept
+        except FleetError:
+            if last.state.large():  # otherwise go on, or a full disk could not be cleared
+                raise
     await _delete_root(layout)
     if has_mirror:
         with files.failing_as(f"remove {layout.state_dir}"):

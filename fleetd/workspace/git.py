@@ -140,10 +140,12 @@ class Git:
         limit = _NETWORK_LIMIT if remote else _LOCAL_LIMIT
         with failing_as(f"run git {args[0]}"):
             done = await run_command(["git", "-C", cwd, *args], env=variables, timeout=limit, stdin=stdin)
-        no_room = done.code != 0 and _NO_ROOM.search(done.stderr)
+        # Git dies without a word only if there is no room for that either.
+        words = done.stderr or ("no message, so probably no space left on device" if done.code == 128 else "")
+        no_room = done.code != 0 and _NO_ROOM.search(words)
         if done.code in ok and not no_room:
             return done
-        words = done.stderr or f"exit status {done.code}"
+        words = words or f"exit status {done.code}"
         if remote and "terminal prompts disabled" in words:
             words += "\nThe server wants other credentials: check that the token is valid and has access."
         error = GitError(str(args[0]), remote.redact(words) if remote else words)

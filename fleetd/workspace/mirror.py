@@ -198,7 +198,8 @@ class Mirror(Repository):
 
     def _delete_drafts(self) -> None:
         if not (self._network.lock.locked() and self._local.lock.locked()):
-            self._delete("objects/pack/tmp_*")  # in no thread, or the other lane could start meanwhile
+            # In no thread, or the other lane could start meanwhile.
+            self._delete("objects/pack/tmp_*", "objects/pack/.tmp-*")
 
     def _delete(self, *patterns: str) -> None:
         for pattern in patterns:

@@ -35,6 +35,8 @@ async def rebuild(layout: Layout, remote: Remote, author: Identity) -> list[str]
     for ref, sha in (await mirror.refs(layout.origin_refs)).items():
         layout.set_origin(ref.removeprefix(f"{layout.origin_refs}/"), sha)
     if last:
+        if tip := last.state.own.refs.get(layout.branch_ref):
+            await mirror.set_ref(layout.tip_ref, tip)
         notes += await _lay_over(layout, last)
     return [printable(note) for note in notes]
 

@@ -27,6 +27,7 @@ class Saved(Struct, omit_defaults=True):
     operation: str | None = None
     commit: str | None = None  # of an inner repository: the one that holds all this
     in_worktree: bool = True
+    git_dir: str = ""  # by which a submodule is known once the worktree is gone
 
 
 class State(Struct, omit_defaults=True):

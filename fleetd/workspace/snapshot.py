@@ -1,10 +1,13 @@
 """Save a workspace's state, or what is left of it, on top of the agent's earlier snapshots."""
 
+import os
 import time
+from contextlib import suppress
 
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
+from fleetd.protocol.errors import TransientError
 from fleetd.workspace import files, lfs, saved
 from fleetd.workspace.git import GitError, lines
 from fleetd.workspace.inner import inner_views, inner_work
@@ -45,7 +48,8 @@ async def take(layout: Layout, *, whole: bool) -> Snapshot | None:
         message = f"{saved.listing(layout.branch, parts)}\n{state.line()}\n"
         sha = await saved.commit(view, str(own.files), message, parts.values(), now)
         await mirror.take(view, sha, layout.snapshot_ref)
-    await mirror.repack()
+    with suppress(TransientError):  # for lack of space, and the snapshot is made
+        await mirror.repack()
     return Snapshot(sha, now, state)
 
 
@@ -64,28 +68,33 @@ async def _own(view: View, before: Saved, whole: bool) -> Saved:
         start = now.head or await layout.base_tip()
         await view.start_from(start, (now.head == before.head and before.index) or start)
     await _content(view, now, whole)
-    if not view.worktree and before.files and before.index:
-        now.files, now.large = await _carry_over(view, before.files, before.index, now), before.large
+    if not view.worktree:
+        await _carry_over(view, before, now)
     return now
 
 
-async def _carry_over(view: View, tree: str, index: str, now: Saved) -> str:
-    """The files of the last snapshot, with all that was staged or committed since."""
-    changes = await between(view, index, str(now.index))
-    await view.run("read-tree", tree)
+async def _carry_over(view: View, before: Saved, now: Saved) -> None:
+    """For a deleted worktree: the files of the last snapshot, with all that was staged or committed since."""
+    if not (before.files and before.index):
+        return
+    changes = await between(view, before.index, str(now.index))
+    await view.run("read-tree", before.files)
     entries = lines((f"{each.mode} {each.sha}\t{each.path}" for each in changes), "\0")
     await view.run("update-index", "-z", "--index-info", stdin=entries)
-    return await view.text("write-tree")
+    now.files, now.large = await view.text("write-tree"), before.large
 
 
 async def _inner(top: View, before: State, whole: bool) -> list[Saved]:
     earlier = {each.name: each for each in before.inner}
     found = {} if top.worktree else dict(earlier)
+    orphans = {each.git_dir: each.name for each in found.values() if each.in_worktree}
     for view in await inner_views(top):
-        name, old = view.source.name, earlier.get(view.source.name)
+        git_dir = os.path.relpath(view.source.git_dir, top.layout.root.resolve())
+        name = orphans.get(git_dir, view.source.name)
+        old = earlier.get(name)
         if not await inner_work(view):
             if view.worktree:
-                found[name] = Saved(name, await view.resolve("HEAD"), view.branch())
+                found[name] = Saved(name, await view.resolve("HEAD"), view.branch(), git_dir=git_dir)
             continue
         if (view.path / "shallow").exists():
             now = Saved(name)  # the mirror takes no history that is cut short
@@ -94,8 +103,10 @@ async def _inner(top: View, before: State, whole: bool) -> list[Saved]:
             await view.start_from(old.head or old.commit, old.index or old.commit)
         else:
             now = await _refs(view)
-        now.in_worktree = view.worktree is not None
+        now.name, now.git_dir, now.in_worktree = name, git_dir, bool(view.worktree) or git_dir in orphans
         await _content(view, now, whole)
+        if old and git_dir in orphans:
+            await _carry_over(view, old, now)
         parts = await _parts(view, now)
         now.commit = await saved.commit(view, str(now.files), saved.listing(name, parts), parts.values())
         if now != old:

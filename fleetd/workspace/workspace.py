@@ -46,7 +46,7 @@ class Workspace(Layout):
     async def rebuild(
         self, *, remote: Remote, author: Author, checkout: Path | None, copy: Sequence[str]
     ) -> list[str]:
-        """Make the worktree again from its snapshot and what is left of it. Returns notes for the operator."""
+        """Make the worktree again from its snapshot and what is left of it. Returns notes."""
         async with self.mirror.turn(self.key):
             with files.failing_as(f"rebuild the worktree {self.worktree}"):
                 return await rebuild(self, remote, author) + await self._finish(checkout, copy)
@@ -139,6 +139,6 @@ class Workspace(Layout):
         return await publish.delete_branch(self.mirror, remote, branch, lease)
 
     async def remove(self) -> None:
-        """Delete `root`, and all that the mirror keeps for this agent but its snapshots."""
+        """Delete `root`, and all that the mirror keeps for this agent but its (updated) snapshot."""
         async with self.mirror.turn(self.key):
             await cleanup.remove(self)

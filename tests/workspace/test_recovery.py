@@ -92,6 +92,9 @@ async def test_every_step_can_be_repeated(world, repo, remote, agent):
     agent.sh("echo e > e")
     assert await step(lambda w: w.unsaved(remote, ["refs/heads/work"])) == ["1 untracked file (e)"]
     ref = await step(lambda w: w.snapshot())
+    await step(lambda w: w.shelve())
+    await step(lambda w: w.rebuild(remote=remote, author=author, checkout=checkout, copy=[".env"]))
+    assert agent.sh("git status --porcelain; git rev-parse HEAD") == f"?? e\n{theirs}"
     await step(lambda w: w.remove())
     assert not agent.workspace.root.exists()
     assert not await agent.workspace.mirror.refs("refs/agents")
