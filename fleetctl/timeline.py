@@ -9,24 +9,39 @@ import msgspec
 from msgspec import Raw
 
 from fleetctl.output import harmless, is_terminal, json_text, one_line, paint, stream
-from fleetctl.views import COLOURS
-from fleetd.protocol.events import AnyEvent, MessageEvent, OutputEvent, PrEvent, StateEvent, TurnEvent
+from fleetctl.views import COLOURS, utc_time
+from fleetd.protocol.events import (
+    AnyEvent,
+    MessageEvent,
+    NoticeEvent,
+    OutputEvent,
+    PrEvent,
+    StateEvent,
+    TurnEvent,
+)
 
-_KIND_COLOURS = {"tool": "cyan", "result": "dim", "raw": "dim", "error": "red", "message": "blue"}
+_KIND_COLOURS = {
+    "tool": "cyan",
+    "result": "dim",
+    "raw": "dim",
+    "error": "red",
+    "message": "blue",
+    "notice": "yellow",
+}
 
 
 def stream_events(batches: Iterable[list[Raw]], as_json: bool, with_names: bool) -> None:
-    decoder: msgspec.json.Decoder[AnyEvent] = msgspec.json.Decoder(AnyEvent)
     for batch in batches:
         if as_json:
             stream(json_text(b"\n".join(batch)) + "\n")
         elif is_terminal():
-            stream("".join(_for_terminal(event, with_names) for event in _known(decoder, batch)))
+            stream("".join(_for_terminal(event, with_names) for event in known(batch)))
         else:
-            stream("".join(map(_for_pipe, _known(decoder, batch))))
+            stream("".join(map(_for_pipe, known(batch))))
 
 
-def _known(decoder: msgspec.json.Decoder[AnyEvent], batch: list[Raw]) -> Iterator[AnyEvent]:
+def known(batch: list[Raw]) -> Iterator[AnyEvent]:
+    decoder: msgspec.json.Decoder[AnyEvent] = msgspec.json.Decoder(AnyEvent)
     for raw in batch:
         # A newer daemon may send kinds that this version does not know.
         with suppress(msgspec.ValidationError):
@@ -48,13 +63,15 @@ def _describe(event: AnyEvent) -> tuple[str, str]:
             return "turn", f"{end} (${event.cost_usd:.2f} so far)"
         case PrEvent():
             return "pr", f"#{event.number} {event.state}, CI {event.ci}: {event.url}"
+        case NoticeEvent():
+            return "notice", f"{event.topic}: {event.text}"
         case _:
             return "note", event.text
 
 
 @lru_cache(maxsize=1)
 def _timestamp(second: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
+    return utc_time(second)
 
 
 def _for_pipe(event: AnyEvent) -> str:
@@ -73,5 +90,5 @@ def _margin(second: int, name: str, kind: str, colour: str | None) -> tuple[str,
 def _for_terminal(event: AnyEvent, with_name: bool) -> str:
     kind, text = _describe(event)
     colour = COLOURS.get(event.state) if isinstance(event, StateEvent) else _KIND_COLOURS.get(kind)
-    first, others = _margin(int(event.at), f"{event.agent}  " if with_name else "", kind, colour)
+    first, others = _margin(int(event.at), f"{event.agent or 'fleet'}  " if with_name else "", kind, colour)
     return first + harmless(text).rstrip().replace("\n", others) + "\n"

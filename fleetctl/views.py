@@ -20,7 +20,7 @@ from fleetctl.output import (
     write_json,
     write_lines,
 )
-from fleetd.protocol.types import ENDED, AgentView, CommentView, DaemonStatus, GitHubHealth
+from fleetd.protocol.types import ENDED, AgentView, CommentView, DaemonStatus, DiskUse, GitHubHealth
 
 COLOURS = {
     "launching": "cyan",
@@ -37,8 +37,7 @@ COLOURS = {
     "failing": "red",
 }
 NO_AGENTS = "No agents. Start one with `fleetctl launch org/repo#123`."
-# The reasons for waiting that are questions, and that `approve` answers too, by having the daemon try again.
-_HEADER = ("AGENT", "STATE", "PR", "CI", "COST", "AGE", "NOW")
+_FACTS = ("AGENT", "STATE", "PR", "CI", "COST", "AGE")
 # With less room than this beside it, the command that answers an agent goes on a line of its own.
 _LEAST_NOW = 24
 
@@ -49,8 +48,39 @@ def age(since: float) -> str:
     return f"{int(elapsed / size)}{unit}"
 
 
+def local_time(moment: float) -> str:
+    local = time.localtime(moment)
+    return time.strftime("%H:%M" if local[:3] == time.localtime()[:3] else "%a %d %b %H:%M", local)
+
+
+def utc_time(moment: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))
+
+
+def _size(count: int) -> str:
+    if not is_terminal():
+        return str(count)
+    from rich.filesize import decimal
+
+    return decimal(count)
+
+
+def disk_totals(disk: DiskUse) -> list[str]:
+    """In a pipe they are rows of the agents' table, whose names all end in a number."""
+    totals = {
+        "agents": sum(disk.agents.values()),
+        "mirrors": disk.mirrors,
+        "state": disk.state,
+        "free": disk.free,
+    }
+    if is_terminal():
+        return ["Disk: " + ", ".join(f"{name} {_size(count)}" for name, count in totals.items())]
+    return table([[name, *[""] * len(_FACTS[1:]), _size(count), ""] for name, count in totals.items()])
+
+
 def warnings(daemon: DaemonStatus) -> list[str]:
-    return [text for text in (daemon.config_error, *daemon.problems) if text]
+    paused = "the fleet is paused; run `fleetctl resume`" if daemon.paused else None
+    return [text for text in (paused, daemon.config_error, *daemon.problems) if text]
 
 
 def polling(health: GitHubHealth) -> str:
@@ -84,14 +114,18 @@ def _facts(view: AgentView) -> list[Cell]:
     return [view.name, _state(view), pr, (ci, COLOURS.get(ci)), f"${view.cost_usd:.2f}", age(view.created_at)]
 
 
-def agent_table(views: Sequence[AgentView]) -> list[str]:
+def agent_table(views: Sequence[AgentView], disk: DiskUse | None = None) -> list[str]:
     """The header, if any, and an entry for each agent. A terminal's width cuts NOW, but never the answer."""
     if not views:
         return []
-    rows = [_facts(view) for view in views]
+    header, rows = list(_FACTS), [_facts(view) for view in views]
+    if disk:
+        header.append("DISK")
+        for view, row in zip(views, rows, strict=True):
+            row.append("" if view.cleaned or view.name not in disk.agents else _size(disk.agents[view.name]))
     room, margin = sys.maxsize, 0
     if is_terminal():
-        margin = sum(size + 2 for size in column_widths([_HEADER[:-1], *rows]))
+        margin = sum(size + 2 for size in column_widths([header, *rows]))
         room = get_terminal_size().columns - margin
     below = [""] * len(views)
     for index, view in enumerate(views):
@@ -99,11 +133,12 @@ def agent_table(views: Sequence[AgentView]) -> list[str]:
         if view.comments and view.state not in ENDED:
             now = f"[{counted(len(view.comments), 'comment')}] {now}"
             command = command or f"fleetctl forward {view.name}"
-        hint = f"  ({command})" if command else ""
+        resumes = f"resumes {local_time(view.resumes_at)}" if view.resumes_at else ""
+        hint = "".join(f"  ({text})" for text in (resumes, command) if text)
         if hint and room - width(hint) < min(width(now), _LEAST_NOW):
             below[index], hint = "\n" + " " * min(margin, margin + room - width(hint)) + hint.lstrip(), ""
         rows[index].append(shorten(now, room - width(hint)) + hint)
-    lines = table(rows, _HEADER)
+    lines = table(rows, [*header, "NOW"])
     return lines[: -len(views)] + [
         line + rest for line, rest in zip(lines[-len(views) :], below, strict=True)
     ]
@@ -118,6 +153,7 @@ def agent_detail(view: AgentView) -> list[str]:
         "state": _state(view),
         "reason": view.reason,
         "now": view.now,
+        "resumes": local_time(view.resumes_at) if view.resumes_at else None,
         "pr": f"{pr.url} ({'draft' if pr.draft and pr.state == 'open' else pr.state})" if pr else None,
         "ci": (pr.ci, COLOURS.get(pr.ci)) if pr else None,
         "auto-merge": "on" if view.auto_merge else None,
@@ -125,6 +161,7 @@ def agent_detail(view: AgentView) -> list[str]:
         "blocked by": ", ".join(view.blocked_by),
         "branch": view.branch,
         "worktree": "cleaned up" if view.cleaned else view.worktree,
+        "snapshot": view.snapshot,
         "profile": view.profile,
         "trusted": None if view.trusted else "no: an outsider wrote the issue",
         "pid": str(view.pid or ""),
@@ -163,6 +200,8 @@ def comment_lines(comments: Sequence[CommentView]) -> list[str]:
 
 def _answers(view: AgentView) -> list[str]:
     if view.ask and view.ask.kind == "retry":
+        if view.reason == "budget":
+            return [f"{answer(view)}  # lets it spend more", f"fleetctl stop {view.name}"]
         return [f"{answer(view)}  # tries again", f"fleetctl message {view.name} TEXT"]
     if not view.ask or view.ask.kind == "question":
         return [answer(view)]

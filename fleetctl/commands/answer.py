@@ -29,7 +29,8 @@ def approve(
     """Allow the tool call, push or launch that waits.
 
     `fleetctl status AGENT` shows the whole request, and the rule that --always would remember. For an agent
-    that is held up by red CI, a conflict or a refused merge, the daemon tries again.
+    that is held up by red CI, a conflict or a refused merge, the daemon tries again. One that has spent its
+    budget gets another, or is exempt from today's for the fleet.
 
     Examples:
       fleetctl approve api-398
@@ -48,7 +49,7 @@ def _request(ask: Ask, view: AgentView) -> str:
     if ask.kind == "launch":
         return f"start work on {view.repo}#{view.issue}"
     text = shorten(ask.text, _MAX_REQUEST)
-    return f"try again after: {text}" if ask.kind == "retry" else text
+    return f"go on after: {text}" if ask.kind == "retry" else text
 
 
 def deny(

@@ -1,4 +1,4 @@
-"""`cleanup`: remove what ended agents left behind."""
+"""`cleanup` and `restore`: remove what ended agents left behind, and bring it back."""
 
 from typing import Annotated
 
@@ -6,9 +6,9 @@ import typer
 
 from fleetctl.client import connect
 from fleetctl.exits import Exit, finish
-from fleetctl.options import AGENT, AsJson
-from fleetctl.output import can_prompt, counted, say, table, write, write_json, write_lines
-from fleetd.protocol.methods import AGENT_CLEANUP, CleanupParams
+from fleetctl.options import AGENT, Agent, AsJson
+from fleetctl.output import can_prompt, counted, say, table, write, write_json, write_lines, write_text
+from fleetd.protocol.methods import AGENT_CLEANUP, AGENT_RESTORE, AgentParams, CleanupParams
 from fleetd.protocol.types import Cleanup
 
 
@@ -49,6 +49,22 @@ def cleanup(
     finish([_explain(item, bool(agents), dry_run) for item in items])
 
 
+def restore(agent: Agent, as_json: AsJson = False) -> None:
+    """Make an agent's worktree again, and print its path.
+
+    It comes from the last snapshot, with uncommitted and untracked files, also after a forced clean-up.
+    Nothing is overwritten, and the agent is not started.
+
+    Examples:
+      cd "$(fleetctl restore web-60)"
+    """
+    view = connect().call(AGENT_RESTORE, AgentParams(agent))
+    if as_json:
+        write_json(view)
+    else:
+        write_text(view.worktree or "")
+
+
 def _table(items: list[Cleanup], dry_run: bool) -> list[str]:
     rows = []
     for item in items:
@@ -68,11 +84,14 @@ def _explain(item: Cleanup, named: bool, dry_run: bool) -> Exit:
     if item.error:
         say(f"{item.agent} was kept: {item.error}", "error")
         return Exit.FAILED
+    way_back = f"`fleetctl restore {item.agent}` brings the work back."
     if not item.kept:
+        if item.snapshot and item.unsaved:
+            say(way_back)
         return Exit.DONE
     say(
         f"{item.agent} has {' and '.join(item.unsaved)}, so its worktree {'would be' if dry_run else 'was'} "
-        f"kept.\nRun `fleetctl cleanup {item.agent} --force` to save that work to a snapshot and remove it.",
+        f"kept.\nRun `fleetctl cleanup {item.agent} --force` to remove it; {way_back}",
         "error" if named else "warning",
     )
     return Exit.FAILED if named else Exit.DONE

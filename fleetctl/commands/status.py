@@ -17,6 +17,7 @@ from fleetd.protocol.methods import (
     AGENT_LIST,
     AGENT_SUMMARY,
     DAEMON_STATUS,
+    FLEET_DISK,
     AgentParams,
     ListParams,
     SummaryParams,
@@ -30,6 +31,7 @@ def status(
     since: Annotated[
         str | None, typer.Option("--since", metavar="DURATION", help="Sum up this much time, such as 12h.")
     ] = None,
+    with_disk: Annotated[bool, typer.Option("--disk", help="Measure what each takes on disk.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show all agents, or one in full.
@@ -43,6 +45,8 @@ def status(
     """
     if since is not None and (agent is not None or everyone):
         raise UsageError("--since sums up the whole fleet, so it takes no AGENT and no --all.")
+    if with_disk and (agent is not None or since is not None):
+        raise UsageError("--disk adds a column to the table, so it takes no AGENT and no --since.")
     start = None if since is None else max(time.time() - seconds(since, "--since"), 0)
     connection = connect()
     daemon = connection.call(DAEMON_STATUS, Empty(), PROMPT_ANSWER_SECONDS)
@@ -52,17 +56,20 @@ def status(
         found = connection.call_raw(AGENT_LIST, ListParams(everyone))
     else:
         found = connection.call_raw(AGENT_GET, AgentParams(agent))
+    disk = connection.call(FLEET_DISK, Empty()) if with_disk else None
     if as_json:
-        write_json(found)
+        write_json({"agents": found, "disk": disk} if disk else found)
     elif start is not None:
         write_lines(summary_lines(decode(found, AGENT_SUMMARY.result)))
     elif agent is not None:
         write_lines(views.agent_detail(decode(found, AGENT_GET.result)))
     elif agents := decode(found, AGENT_LIST.result):
-        write_lines(views.agent_table(agents))
+        write_lines(views.agent_table(agents, disk))
         if is_terminal() and daemon.github.prs:
             write_lines([paint(f"GitHub: {views.polling(daemon.github)}", "dim")])
     elif is_terminal():
         say(views.NO_AGENTS)
+    if disk and not as_json:
+        write_lines(views.disk_totals(disk))
     for warning in views.warnings(daemon):
         say(warning, "warning")

@@ -13,8 +13,9 @@ from fleetctl import follow, views
 from fleetctl.client import Connection, Disconnected, connect
 from fleetctl.options import AGENT, AsJson
 from fleetctl.output import is_terminal, one_line, paint, stream
-from fleetctl.timeline import stream_events
+from fleetctl.timeline import known, stream_events
 from fleetd.protocol import methods
+from fleetd.protocol.events import NoticeEvent
 from fleetd.protocol.types import AgentView, DaemonStatus, Empty
 
 _FRAME_SECONDS = 0.2
@@ -34,7 +35,8 @@ def watch(
 ) -> None:
     """Keep the status on screen, or stream events.
 
-    A terminal gets a live view. A pipe, --json and --after get an event a line. Ctrl-C only detaches.
+    A terminal gets a live view, with the last notice about the whole fleet. A pipe, --json and --after get
+    an event a line. Ctrl-C only detaches.
 
     Examples:
       fleetctl watch
@@ -57,6 +59,7 @@ class _LiveView:
     def __init__(self, name: str | None) -> None:
         self._name = name
         self._agents: list[AgentView] = []
+        self._notice: list[str] = []
 
     def run(self, first: Connection) -> None:
         for connection in follow.connections(first, lambda news: self._draw([paint(news, "yellow")])):
@@ -64,14 +67,24 @@ class _LiveView:
                 connection.call(methods.EVENTS_SUBSCRIBE, methods.SubscribeParams(agent=self._name))
                 while True:
                     self._refresh(connection)
-                    _await_change(connection)
+                    self._await_change(connection)
 
     def _refresh(self, connection: Connection) -> None:
         if self._name:
             self._agents = [connection.call(methods.AGENT_GET, methods.AgentParams(self._name))]
         else:
             self._agents = connection.call(methods.AGENT_LIST, methods.ListParams())
-        self._draw(_footer(connection.call(methods.DAEMON_STATUS, Empty())))
+        self._draw(self._notice + _footer(connection.call(methods.DAEMON_STATUS, Empty())))
+
+    def _await_change(self, connection: Connection) -> None:
+        """Return when there is something new to draw, but no sooner than a frame from now."""
+        start, size, changed = time.monotonic(), typer.get_terminal_size(), False
+        while (left := start + (_FRAME_SECONDS if changed else _REFRESH_SECONDS) - time.monotonic()) > 0:
+            batch = connection.events(min(left, _FRAME_SECONDS))
+            changed |= bool(batch) or typer.get_terminal_size() != size
+            for event in known(batch):
+                if isinstance(event, NoticeEvent):
+                    self._notice = [f"{paint(views.local_time(event.at), 'dim')}  {one_line(event.text)}"]
 
     def _draw(self, footer: list[str]) -> None:
         if self._name and self._agents:
@@ -97,10 +110,3 @@ def _footer(daemon: DaemonStatus) -> list[str]:
         f"{daemon.slots_used} of {daemon.max_agents} slots in use, {daemon.queued} queued. Ctrl-C detaches."
     )
     return [*(paint(one_line(text), "yellow") for text in views.warnings(daemon)), paint(slots, "dim")]
-
-
-def _await_change(connection: Connection) -> None:
-    """Return when there is something new to draw, but no sooner than a frame from now."""
-    start, size, changed = time.monotonic(), typer.get_terminal_size(), False
-    while (left := start + (_FRAME_SECONDS if changed else _REFRESH_SECONDS) - time.monotonic()) > 0:
-        changed |= bool(connection.events(min(left, _FRAME_SECONDS))) or typer.get_terminal_size() != size

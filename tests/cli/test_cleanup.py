@@ -1,4 +1,4 @@
-"""`cleanup`."""
+"""`cleanup` and `restore`."""
 
 from pathlib import Path
 
@@ -23,6 +23,7 @@ def test_without_a_terminal_it_acts_and_keeps_unsaved_work(world, fleet):
     swept = world.ctl("cleanup")
     assert [done, "removed", f"worktree {worktree}"] in rows(swept.stdout) and not worktree.exists()
     assert f"fleetctl cleanup {dirty} --force" in swept.stderr
+    assert f"fleetctl restore {dirty}" in swept.stderr and f"restore {done}" not in swept.stderr
     named = world.ctl("cleanup", dirty, check=False)
     assert named.returncode == 1 and named.stderr.startswith(f"error: {dirty} has ") and draft.exists()
     assert [agent["name"] for agent in world.ctl_json("status")] == [dirty]
@@ -31,6 +32,22 @@ def test_without_a_terminal_it_acts_and_keeps_unsaved_work(world, fleet):
     assert "\tsaved\trefs/snapshots/" in world.ctl("cleanup", dirty, "--force").stdout
     assert not draft.exists()
     assert world.ctl_json("cleanup") == []
+
+
+def test_restore_undoes_a_forced_cleanup(world, fleet):
+    name, draft = stopped_with_a_draft(world, fleet)
+    refused = world.ctl("restore", name, check=False)
+    assert (refused.returncode, refused.stdout) == (1, "") and "not overwritten" in refused.stderr
+    forms = {
+        lambda: world.ctl("restore", name).stdout: f"{draft.parent}\n",
+        lambda: fleet.on_terminal("restore", name): (0, f"{draft.parent}\n"),
+        lambda: world.ctl_json("restore", name)["worktree"]: str(draft.parent),
+    }
+    for restore, printed in forms.items():
+        assert f"fleetctl restore {name}" in world.ctl("cleanup", name, "--force").stderr
+        assert dict(rows(world.ctl("status", name).stdout))["snapshot"].startswith("refs/snapshots/")
+        assert not draft.exists()
+        assert restore() == printed and draft.read_text() == "draft\n"
 
 
 def test_a_live_agent_is_an_error(world, fleet):

@@ -39,6 +39,22 @@ def test_the_table_in_each_form(world, fleet):
     assert [line.index("$") for line in lines] == [header.index("COST")] * 2
 
 
+def test_disk_use_in_each_form(world, fleet):
+    name = fleet.agent("WORK")
+    Path(world.agent(name)["worktree"], "large").write_bytes(os.urandom(3_000_000))
+    agent, *totals = rows(world.ctl("status", "--disk").stdout)
+    assert agent[0] == name and 3e6 < int(agent[6]) < 4e6
+    assert [row[0] for row in totals] == ["agents", "mirrors", "state", "free"]
+    assert totals[0][6] == agent[6] and all(len(row) == len(agent) and int(row[6]) for row in totals)
+    found = world.ctl_json("status", "--disk")
+    assert found["agents"][0]["name"] == name and found["disk"]["agents"][name] > 3e6
+    header, line, total = fleet.on_terminal("status", "--disk", env={"NO_COLOR": "1"})[1].splitlines()
+    size = line[header.index("DISK") : header.index("NOW")].strip()
+    assert size.startswith("3.") and size.endswith(" MB") and total.startswith(f"Disk: agents {size}, ")
+    for args in ([name], ["--since", "1h"]):
+        assert world.ctl("status", "--disk", *args, check=False).returncode == 2
+
+
 def test_a_long_request_is_cut_in_the_table_and_whole_in_the_detail(world, fleet):
     command = "echo " + "漢字" * 200 + "\necho the-end"
     fleet.script(LONG=[unsandboxed(command)])
@@ -81,7 +97,7 @@ def test_a_refused_config_is_a_warning_beside_the_json(world):
 
 def test_an_unknown_agent_is_exit_code_4(world):
     common = ("status", "watch", "logs", "diff", "approve", "deny", "restart", "cleanup")
-    for command in (*common, "merge", "hold", "forward", "bump"):
+    for command in (*common, "merge", "hold", "forward", "bump", "restore"):
         done = world.ctl(command, "nobody", check=False)
         assert (done.returncode, done.stdout) == (4, "") and "nobody" in done.stderr
 
@@ -115,6 +131,9 @@ def test_everyday_commands_import_nothing_heavy(world, fleet):
     for line in (
         "status --json",
         "status",
+        "usage --days 30",
+        "health",
+        "metrics",
         f"logs {name} -n 5",
         f"message {name} hi",
         f"message {name} --template status",
