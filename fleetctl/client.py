@@ -229,4 +229,4 @@ def connect() -> Connection:
         return connection
     from fleetctl import starter
 
-    return starter.upgrade(connection) if connection else starter.start_daemon()
+    return starter.upgrade(connection) if connection else starter.start_on_demand()

@@ -51,7 +51,8 @@ def write_findings(findings: Sequence[Finding], as_json: bool) -> None:
         start: list[Cell] = [(found.level, _COLOURS[found.level]), (found.subject, "bold")]
         if is_terminal():
             first, *rest = f"{found.text}\n{found.remedy or ''}".strip().split("\n")
-            rows += [[*start, first], *(["", "", line] for line in rest)]
+            rows.append([*start, first])
+            rows += (["", "", line] for line in rest)
         else:
             rows.append([*start, found.text, found.remedy or ""])
     return write_lines(table(rows))

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import IO
 
 from fleetctl.client import PROMPT_ANSWER_SECONDS, Connection, Disconnected, connect_if_running, read_card
@@ -24,6 +24,22 @@ _STOP_SECONDS = 60
 _LOCK_HELD = os.EX_TEMPFAIL
 # The lock's holder is starting or ending. Trying again at once would only take the processor from it.
 _RETRY_SECONDS = 1
+_UPGRADE_LOCK = "upgrade.lock"
+
+
+def start_on_demand() -> Connection:
+    # In the middle of an upgrade, starting one here would put this shell's credentials in the old ones' place.
+    if (find_places().state / _UPGRADE_LOCK).exists():
+        with _upgrading():
+            if connection := connect_if_running():
+                return connection
+    return start_daemon()
+
+
+def _upgrading() -> AbstractContextManager[object]:
+    from filelock import FileLock
+
+    return FileLock(find_places().state / _UPGRADE_LOCK)
 
 
 def start_daemon(env: Mapping[str, str] | None = None) -> Connection:
@@ -140,10 +156,10 @@ def stop_daemon() -> bool:
 
 
 def check_config() -> None:
-    """A running daemon has its last good config, but a new one would refuse to start."""
-    from fleetd.config.load import load_config
-
-    load_config(find_places().config)
+    """A running daemon has its last good config and secrets, but a new one would refuse to start."""
+    done = subprocess.run([*PROGRAM, "--check"], capture_output=True, errors="replace")
+    if done.returncode:
+        raise FleetError(done.stderr.strip().removeprefix("error: "))
 
 
 def is_older(version: str) -> bool:
@@ -155,13 +171,11 @@ def is_older(version: str) -> bool:
 
 def upgrade(connection: Connection) -> Connection:
     """Replace the daemon if it is older than this program, and that can be done without harm."""
-    from filelock import FileLock
-
     with suppress(Disconnected):
         if not is_older(connection.identity().version):
             return connection
     connection.close()
-    with FileLock(find_places().state / "upgrade.lock"):
+    with _upgrading():
         # Another command may have done it meanwhile.
         connection = connect_if_running() or start_daemon()
         old = connection.identity()
@@ -187,7 +201,7 @@ def _inheritance(pid: int) -> dict[str, str] | None:
 
     if service := installed():
         # Asked, since restarting into the same old version would happen again with every command.
-        if service.version() != __version__:
+        if is_older(service.version() or ""):
             raise FleetError("the service runs another installation.\nRun `fleetctl service install`.")
         return None
     with suppress(psutil.Error):

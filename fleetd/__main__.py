@@ -17,21 +17,25 @@ from fleetd.protocol.places import Places, find_places
 
 EXIT_ALREADY_RUNNING = 75
 USAGE = """\
-usage: fleetd [--version]
+usage: fleetd [--version | --check]
 
 Runs the daemon in the foreground. `fleetctl` starts it on demand, and is how to talk to it.
-FLEET_HOME=DIR moves its config, socket and data."""
+FLEET_HOME=DIR moves its config, socket and data.
+--check only reads the config and secrets.env, and says what is wrong with them."""
 
 log = logging.getLogger("fleetd")
 
 
 def main() -> None:
-    if sys.argv[1:]:
+    if sys.argv[1:] not in ([], ["--check"]):
         asked = {"--version": f"fleetd {__version__}", "--help": USAGE, "-h": USAGE}.get(sys.argv[1])
         print(asked or USAGE, file=sys.stdout if asked else sys.stderr)
         sys.exit(0 if asked else 2)
     try:
         places = find_places()
+        if sys.argv[1:]:
+            _check(places)
+            return
         for directory in (places.socket.parent, places.state, places.data):
             _make_private(directory)
         with filelock.FileLock(places.lock, blocking=False):
@@ -41,6 +45,14 @@ def main() -> None:
         sys.exit(EXIT_ALREADY_RUNNING)
     except (FleetError, OSError) as error:
         sys.exit(f"error: {error}")
+
+
+def _check(places: Places) -> None:
+    from fleetd.config.load import load_config
+    from fleetd.supervisor.secrets import read_file
+
+    load_config(places.config)
+    read_file(places.secrets)
 
 
 def _make_private(directory: Path) -> None:

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import anyio
 
+from fleetd.core.restraint import GB
 from fleetd.protocol.errors import FleetError
 from fleetd.protocol.types import Finding
 from fleetd.store import repos
@@ -46,6 +47,10 @@ async def findings(services: Services) -> list[Finding]:
             text, _, remedy = (str(error) or f"no answer within {CHECK_SECONDS} s").partition("\n")
             remedy = remedy or "Mend that, and run `fleetctl doctor` again."
             results[subject].append(Finding(subject, "error", text, remedy))
+        except Exception as error:
+            # The HTTP library refuses a bad proxy in many ways, and may quote its password.
+            text = f"the check failed with {type(error).__name__}"
+            results[subject].append(Finding(subject, "error", text, "Check the proxy settings."))
 
     async with anyio.create_task_group() as tasks:
         for subject in checks:
@@ -150,10 +155,10 @@ async def _remotes(services: Services) -> AsyncIterator[Finding]:
 async def _disk(services: Services) -> AsyncIterator[Finding]:
     least = services.config.min_free_disk_gb
     for folder in {f.stat().st_dev: f for f in (services.places.state, services.places.data)}.values():
-        free = shutil.disk_usage(folder).free / 1e9
+        free = shutil.disk_usage(folder).free / GB
         text = f"{free:.1f} GB free at {folder}"
         if free < least:
-            remedy = "Make room there, for one with `fleetctl cleanup`, or lower min_free_disk_gb."
+            remedy = "Make room there (`fleetctl cleanup` may help), or lower min_free_disk_gb."
             yield Finding("disk", "error", f"{text}, and launches wait below {least:g} GB", remedy)
         else:
             yield Finding("disk", "ok", text)

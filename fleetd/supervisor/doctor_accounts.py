@@ -40,7 +40,7 @@ def _agent_environment(services: Services, name: str) -> dict[str, str]:
     issue = Issue(id="", repo="", repo_url="", number=0, title="", can_push=True, trusted=True)
     nobody = Agent(
         id=0, key="", name="doctor", issue=issue, profile=name, driver=driver,
-        branch="", root="/", worktree="/", change=Change(base=""),
+        branch="", root="/", worktree="/", change=Change(key="", branch="", base=""),
     )  # fmt: skip
     env = confinement.environment(services, nobody, DRIVERS[driver].provider_env)
     return env | {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}

@@ -103,7 +103,7 @@ async def github_account(services: Services) -> str:
 async def credentials(services: Services) -> Credentials:
     """The account is unknown if GitHub does not name it at once."""
     account = None
-    with anyio.move_on_after(ACCOUNT_SECONDS), suppress(FleetError):
+    with anyio.move_on_after(ACCOUNT_SECONDS), suppress(Exception):  # `doctor` says why
         account = await github_account(services)
     user = str(os.geteuid())
     with suppress(KeyError):  # a container may run as a user with no name

@@ -1,0 +1,1 @@
+"""The service, the secrets, upgrades and the doctor."""
