@@ -28,7 +28,7 @@ _UPGRADE_LOCK = "upgrade.lock"
 
 
 def start_on_demand() -> Connection:
-    # In the middle of an upgrade, starting one here would put this shell's credentials in the old ones' place.
+    # Starting one in the middle of an upgrade would swap the daemon's credentials for this shell's.
     if (find_places().state / _UPGRADE_LOCK).exists():
         with _upgrading():
             if connection := connect_if_running():

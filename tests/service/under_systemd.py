@@ -52,8 +52,10 @@ def test_an_agent_outlives_all_that_befalls_the_service(world, fleet, secrets, s
     agents = [psutil.Process(world.agent(name)["pid"]) for name in names]
     assert unit in Path(f"/proc/{agents[1].pid}/cgroup").read_text()
     (folder := world.home / f".config/systemd/user/{unit}.d").mkdir()
-    (folder / "quick.conf").write_text("[Service]\nWatchdogSec=3\nRestartSec=0\nLimitCORE=0\n")
-    systemctl("daemon-reload")
+
+    def set_watchdog(seconds):
+        (folder / "quick.conf").write_text(f"[Service]\nWatchdogSec={seconds}\nRestartSec=0\nLimitCORE=0\n")
+        systemctl("daemon-reload")
 
     def replaced_after(act):
         before = psutil.Process(world.daemon_pid())
@@ -62,9 +64,11 @@ def test_an_agent_outlives_all_that_befalls_the_service(world, fleet, secrets, s
         assert str(world.daemon_pid()) == systemctl("show", "--value", "-p", "MainPID", unit)
         assert all(map(processes.alive, agents))
 
+    set_watchdog(3)
     replaced_after(lambda _: systemctl("restart", unit))
+    # Only the watchdog ends this one. Its successors get more time, for the sake of a busy machine.
+    replaced_after(lambda daemon: (daemon.suspend(), set_watchdog(60)))
     replaced_after(psutil.Process.kill)
-    replaced_after(psutil.Process.suspend)  # only the watchdog ends this one
     replaced_after(lambda _: world.ctl("daemon", "restart"))
     replaced_after(lambda _: (world.ctl("daemon", "stop"), world.ctl("status")))
     fleet.gate.touch()
