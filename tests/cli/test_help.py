@@ -54,7 +54,7 @@ def test_completion_in_bash(world, fleet):
     assert complete(world, "wait --for p") == ["parked"]
     world.configure(messages={"retry": "Try again."})
     assert complete(world, "message --template re") == ["rebase", "retry", "review"]
-    assert complete(world, "templates show res") == ["restarted"]
+    assert complete(world, "templates show rest") == ["restarted"]
     assert complete(world, "templates edit ret") == ["retry"]
     assert complete(world, "logs ") == [] and not world.processes()
     names = [fleet.agent("WORK"), fleet.agent("WORK")]

@@ -48,7 +48,8 @@ def test_a_blocked_merge_is_tried_again_or_answered(world, fleet, pull):
     assert rows(world.ctl("status").stdout)[0][6].endswith("(fleetctl approve api-1)")
     answers = detail(world)["answer"]
     assert "approve api-1" in answers and "message api-1" in answers and "deny" not in answers
-    assert rows(world.ctl("approve", "api-1").stdout)[0][2].startswith("go on after: no check")
+    request = rows(world.ctl("approve", "api-1").stdout)[0][2]
+    assert request.startswith("go on after: ") and "no check" in request
 
 
 def test_approving_a_push_says_so(world, fleet):

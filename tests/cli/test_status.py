@@ -151,7 +151,7 @@ def test_everyday_commands_import_nothing_heavy(world, fleet):
 
 def test_the_summary_in_each_form(world, fleet):
     assert "none needs you" in fleet.on_terminal("status", "--since", "12h")[1]
-    fleet.script(CRASH=[api_error(401)])
+    fleet.script(CRASH=[api_error(400)])
     merged = fleet.agent("PUBLISH", "parked")
     world.until(lambda: fleet.repo.pulls, "a pull request")[0].merge()
     world.until_state(merged, "done")
