@@ -9,13 +9,20 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 import msgspec
 
 from fleetd.config import templates
-from fleetd.config.settings import Allow, Config, Duration, Profile, RepoSettings, Section
+from fleetd.config.settings import Allow, Config, Duration, GitHubSettings, Profile, RepoSettings, Section
 from fleetd.protocol.errors import FleetError, nearest
 from fleetd.protocol.refs import parse_repo
 
 MAX_CONFIG_BYTES = 1024 * 1024
 
 Key = tuple[str, ...]
+
+_TABLES: dict[str, type[Section]] = {
+    "at the top, before any table": Config,
+    "in [github]": GitHubSettings,
+    "in [profiles.NAME]": Profile,
+    'in [repos."org/repo"]': RepoSettings,
+}
 
 
 def load_config(path: Path) -> Config:
@@ -76,9 +83,14 @@ def _section(kind: type[Section], value: object, key: Key) -> Any:
     fields = {}
     for name, item in _table(value, key).items():
         if name not in plain:
-            raise FleetError(f"unknown key {_show((*key, name))}; {nearest(name, plain)}")
+            raise FleetError(f"unknown key {_show((*key, name))}; {_hint(name, plain)}")
         fields[name] = _value(plain[name], constrained[name], item, (*key, name))
     return kind(**fields)
+
+
+def _hint(name: str, keys: Iterable[str]) -> str:
+    homes = [table for table, kind in _TABLES.items() if name in kind.__struct_fields__]
+    return f"it belongs {' or '.join(homes)}" if homes else nearest(name, keys)
 
 
 def _value(plain: Any, constrained: Any, value: object, key: Key) -> Any:
@@ -91,6 +103,8 @@ def _value(plain: Any, constrained: Any, value: object, key: Key) -> Any:
         return {name: _value(inner, inner, item, (*key, name)) for name, item in _table(value, key).items()}
     if get_origin(plain) is Literal:
         _one_of(key, value, get_args(plain))
+    if get_origin(plain) is tuple and isinstance(value, str):
+        raise _refuse(key, f'expected a list, such as ["{value}"]')
     if get_origin(plain) is tuple and isinstance(value, list):
         for item in value:
             _value(get_args(plain)[0], get_args(plain)[0], item, key)
@@ -134,6 +148,11 @@ def _check(config: Config) -> None:
         _check_env(("repos", name, "env"), repo.env)
         limits["repos", name, "setup_timeout"] = repo.setup_timeout
         _check_branch(("repos", name, "branch"), repo.branch)
+        for host in repo.allow.hosts:
+            if "/" in host:
+                raise _refuse(
+                    ("repos", name, "allow"), f"{host!r} is not a host; leave out the scheme and the path"
+                )
         if repo.profile is not None:
             _one_of(("repos", name, "profile"), repo.profile, config.profiles)
         if repo.prompt is not None:
@@ -167,6 +186,9 @@ def _check_env(key: Key, env: dict[str, str]) -> None:
         _check_template((*key, name), text, templates.ENV_FIELDS)
 
 
-def _check_template(key: Key, text: str, fields: Iterable[str]) -> None:
+def _check_template(key: Key, text: str, fields: tuple[str, ...]) -> None:
+    for name in re.findall(r"(?<![{$])\{(\w+)\}(?!\})", text):
+        if name in fields and not templates.fields_in(text):
+            raise _refuse(key, f"a field takes two braces: write {{{{{name}}}}}")
     for name in templates.fields_in(text):
         _one_of(key, f"{{{{{name}}}}}", (f"{{{{{field}}}}}" for field in fields))

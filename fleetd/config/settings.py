@@ -108,7 +108,8 @@ class RepoSettings(Section, frozen=True):
         _doc("Open the pull request for review, as a draft, or only after `fleetctl approve`."),
     ] = "ready"
     copy: Annotated[
-        tuple[str, ...], _doc("Ignored files to copy from your checkout, as gitignore patterns.")
+        tuple[str, ...],
+        _doc("Gitignore patterns of files to copy from the checkout that `repo add` registered."),
     ] = ()
     env: Annotated[
         dict[str, str], _doc("Variables for the agent, `setup` and `teardown`. Values are templates.")
@@ -176,7 +177,7 @@ class Retention(Section, frozen=True):
 
 
 class Config(Section, frozen=True):
-    max_agents: Annotated[Count, _doc("How many agents may have a process at once.")] = 5
+    max_agents: Annotated[Count, _doc("How many agents may have a process at once. With 0, none starts.")] = 5
     default_profile: Annotated[str, _doc("The profile of a launch that names none.")] = "claude"
     idle_after: Annotated[Duration, _doc("Silence in a turn before an agent is `idle`.")] = Duration("5m")
     stuck_after: Annotated[Duration, _doc("Silence before it is `stuck`, and is nudged.")] = Duration("10m")

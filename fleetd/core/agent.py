@@ -121,6 +121,7 @@ class Pr(Struct, frozen=True):
     gate: str = "UNKNOWN"  # GitHub's mergeStateStatus
     decision: str | None = None  # its reviewDecision
     queued: bool = False
+    base: str | None = None
 
 
 class Remark(Struct, frozen=True, kw_only=True):
@@ -132,6 +133,7 @@ class Remark(Struct, frozen=True, kw_only=True):
     url: str
     where: str
     trusted: bool
+    bot: bool = False
     thread: str | None = None
     demands: bool = False  # a request for changes
     moot: bool = False  # ours, hidden, dismissed or resolved
@@ -159,6 +161,7 @@ class Change(Struct, kw_only=True):
     issue_pulse: str | None = None
     pr_pulse: str | None = None
     stale: bool = False
+    missed: bool = False  # the last details came when the agent could not take them
 
     seen: frozenset[str] = frozenset()  # the remarks that have been dealt with
     withheld: tuple[tuple[int, Remark], ...] = ()
@@ -168,6 +171,10 @@ class Change(Struct, kw_only=True):
     failures: int = 0  # red commits that the agent was woken for since the last green one
     failed_at: str | None = None  # the last of those
     reruns: tuple[tuple[str, int], ...] = ()  # this head's checks that were re-run: name and job
+    rerun_at: float = 0.0
+    conflicts: int = 0  # wakes for a conflict since it last had none
+    bot_rounds: int = 0  # wakes for bots' comments since a person last spoke
+    objections: tuple[str, ...] = ()  # whose request for changes stands
     conflict_at: str | None = None  # the head that the agent was told has a conflict
     updating: bool = False  # it was brought up to date, and CI has yet to answer
 
@@ -177,10 +184,16 @@ class Change(Struct, kw_only=True):
     merge_refused: str | None = None  # why `agent.merge` could not
     merge_blocked: str | None = None  # GitHub's own refusal of this head
     enqueued: bool = False
+    obstacle: str | None = None  # why it was not merged automatically, when last considered
 
     @property
     def merged(self) -> bool:
         return self.pr is not None and self.pr.state == "merged"
+
+    @property
+    def unmerged(self) -> bool:
+        """Open, or closed and so able to be reopened."""
+        return self.pr is not None and self.pr.state != "merged"
 
     @property
     def open(self) -> bool:

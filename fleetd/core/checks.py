@@ -10,6 +10,8 @@ from fleetd.core.news import is_young
 from fleetd.core.snapshot import Check, Snapshot
 from fleetd.protocol.types import Ci
 
+RERUN_SHOWS_IN = 120.0
+
 _PASSED = frozenset({"SUCCESS", "NEUTRAL", "SKIPPED"})
 FAILED = frozenset({"FAILURE", "ERROR", "TIMED_OUT", "STARTUP_FAILURE", "ACTION_REQUIRED", "CANCELLED"})
 
@@ -34,7 +36,9 @@ def is_green(draft: Draft, checks: list[Check] | None) -> bool:
 def _may_rerun(draft: Draft, check: Check) -> bool:
     reruns = dict(draft.agent.change.reruns)
     if check.run is None or check.name in reruns:
-        return reruns.get(check.name) == check.id  # asked for, and not yet replaced
+        # Asked for, and not yet replaced. If it never is, it is a failure like any other.
+        awaited = not check.run_over or draft.now < draft.agent.change.rerun_at + RERUN_SHOWS_IN
+        return reruns.get(check.name) == check.id and awaited
     patterns = (re.escape(pattern).replace(r"\*", ".*") for pattern in draft.settings.flaky)
     return check.state == "CANCELLED" or any(
         re.fullmatch(pattern, check.name, re.IGNORECASE) for pattern in patterns

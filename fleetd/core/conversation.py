@@ -71,8 +71,8 @@ def _follow_turn(draft: Draft, run: Run, signal: Signal, rules: Container[str]) 
     agent = draft.agent
     match signal:
         case signals.TurnStarted(session, billing):
-            agent.turns, run.billing = agent.turns + 1, billing
-            draft.set_account(agent.profile, billing=billing)
+            agent.turns, run.billing = agent.turns + 1, "api" if run.billing == "api" else billing
+            draft.set_account(agent.profile, billing=run.billing)
             run.session = session or run.session
             run.in_turn = run.heard = True
             agent.settled, agent.doing = False, ""

@@ -62,6 +62,7 @@ class Draft(FleetDraft):
         id = self.enqueue(message)
         self.events.append(MessageEvent(id, "queued", message.sender, message.text))
         self.agent.settled, self.agent.need = False, None
+        self.agent.change.stale |= self.agent.change.enqueued  # it has to leave the merge queue
         return id
 
     def drop_all(self, kind: type | UnionType) -> None:
@@ -81,6 +82,8 @@ class Draft(FleetDraft):
     def align(self) -> None:
         """Make the state say what the facts are. Runs before every commit, so the two cannot disagree."""
         agent = self.agent
+        if agent.trouble and agent.settled and not agent.action:
+            agent.trouble = None
         if agent.state == "launching" and agent.run and agent.run.heard:
             self.move(Trigger.START)
         if agent.state in ENDED or agent.state == "launching" or agent.ending:
@@ -90,7 +93,7 @@ class Draft(FleetDraft):
         elif (
             not agent.run
             and not agent.need
-            and (agent.messages or agent.state == "queued" or agent.workspace == "none")
+            and (agent.messages or not agent.session or agent.workspace == "none")
         ):
             agent.requests = ()  # the new run asks again if it still needs to
             self._queue()

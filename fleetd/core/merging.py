@@ -10,14 +10,16 @@ from fleetd.core.news import is_young
 from fleetd.core.snapshot import Snapshot
 from fleetd.protocol.errors import FleetError
 
-NO_CHECKS = "no check has registered; if the repository has no CI, set require_checks = false for it"
+NO_CHECKS = "set require_checks = false if the repository has no CI: no check has registered"
+RETARGETED = "its base was changed on GitHub, so it is left for a person to merge"
+BOT_LOOP = "a bot keeps commenting; forward or dismiss what was withheld"
 
 # UNSTABLE is also what a superseded failure leaves behind. The checks themselves are judged apart.
 _MERGEABLE = ("CLEAN", "HAS_HOOKS", "UNSTABLE")
 _GATES = {
     "BEHIND": "its branch must be brought up to date",
     "DIRTY": "it conflicts with its base",
-    "BLOCKED": "a rule of the repository is not met, such as a required review or check",
+    "BLOCKED": "a rule of the repository is not met, such as a required check that never ran",
 }
 
 
@@ -57,6 +59,8 @@ def objection(draft: Draft, snapshot: Snapshot) -> str | None:
         return "its issue is closed"
     if pr.state != "open" or pr.head != agent.change.pushed:
         return "GitHub shows another commit than the agent's"
+    if pr.base not in (None, agent.change.base):
+        return RETARGETED
     if pr.draft:
         return "it is a draft"
     if why := _checks_objection(draft, snapshot):
@@ -65,8 +69,12 @@ def objection(draft: Draft, snapshot: Snapshot) -> str | None:
         return f"changes are requested by {', '.join(snapshot.objections) or 'a reviewer'}"
     if remarks.would_wake(draft, snapshot.remarks):
         return "it has comments that the agent has not seen"
+    if agent.change.bot_rounds >= remarks.MAX_BOT_ROUNDS and any(r.trusted for _, r in agent.change.withheld):
+        return BOT_LOOP
+    if pr.decision == "REVIEW_REQUIRED":
+        return "it needs a review"
     # A queue's own rule can show as BLOCKED, and the queue enforces the others itself.
-    queueable = snapshot.has_queue and pr.gate in ("BLOCKED", "BEHIND") and pr.decision != "REVIEW_REQUIRED"
+    queueable = snapshot.has_queue and pr.gate in ("BLOCKED", "BEHIND")
     if pr.gate not in _MERGEABLE and not queueable:
         return _GATES.get(pr.gate, "GitHub has not yet worked out whether it can be merged")
     return None
@@ -90,6 +98,11 @@ def consider(draft: Draft, snapshot: Snapshot) -> None:
     if change.enqueued and not snapshot.pr.queued and change.open and not isinstance(agent.action, Merge):
         change.enqueued = False
         change.merge_blocked = f"it left the merge queue: {snapshot.ejection or 'no reason was given'}"
+    if change.enqueued and snapshot.pr.queued and (snapshot.objections or not agent.resting):
+        operator.give_up_merging(draft)
+    if snapshot.pr.gate in ("BEHIND", "DIRTY") and not snapshot.has_queue:
+        change.merge_blocked = None  # another was merged first, which is mended like any stale branch
+    change.obstacle = None
     if change.merge_blocked and not not_ready(agent):
         agent.need = agent.need or Need("merge_blocked", change.merge_blocked)
     if not is_wanted(agent, draft.config) or snapshot.pr.queued or isinstance(agent.action, Merge):
@@ -101,7 +114,8 @@ def consider(draft: Draft, snapshot: Snapshot) -> None:
     refuse(draft, why)
     if not_ready(agent):
         return
-    if why == NO_CHECKS and is_automatic(agent, draft.config):
+    change.obstacle = why
+    if why in (NO_CHECKS, RETARGETED, BOT_LOOP, _GATES["BLOCKED"]) and is_automatic(agent, draft.config):
         agent.need = agent.need or Need("merge_blocked", why)
     if snapshot.pr.gate == "UNKNOWN" or snapshot.checks is None or why == "a workflow is still running":
         change.pr_pulse = None  # its end may not show in the fingerprint
@@ -125,10 +139,12 @@ def last_look(draft: Draft, snapshot: Snapshot, merge: Merge) -> str | None:
     return draft.settings.merge_method or next(iter(snapshot.methods), "merge")
 
 
-def refused(draft: Draft, why: str) -> None:
+def refused(draft: Draft, merge: Merge, why: str) -> None:
     """GitHub's own no. It is not tried again for this commit unless the operator says so."""
     change = draft.agent.change
-    change.merge_blocked, change.enqueued, change.pr_pulse = why, False, None
+    change.enqueued, change.pr_pulse = False, None
+    if change.pr and change.pr.head == merge.head:
+        change.merge_blocked = why
     draft.note(f"could not merge: {why}")
     refuse(draft, why)
 
@@ -167,7 +183,11 @@ def next_to_update(agents: Iterable[Agent]) -> set[int]:
         change, pr = agent.change, agent.change.pr
         if not pr or pr.state != "open" or not agent.live or change.held:
             continue
-        fit = pr.ci in ("passing", "none") and pr.decision in (None, "APPROVED") and not pr.draft
+        fit = (
+            pr.ci in ("passing", "none")
+            and pr.decision in (None, "APPROVED")
+            and not (pr.draft or change.objections)
+        )
         if change.updating or (
             pr.gate == "BEHIND" and fit and not pr.queued and not agent.need and not not_ready(agent)
         ):
@@ -180,10 +200,6 @@ def update(draft: Draft, snapshot: Snapshot, its_turn: bool) -> None:
     change, pr = draft.agent.change, snapshot.pr
     if change.updating and pr.ci != "pending" and not is_young(draft) and not draft.agent.action:
         change.updating = False
-    if (
-        its_turn
-        and pr.gate == "BEHIND"
-        and not (snapshot.has_queue or snapshot.objections or draft.agent.outbox)
-    ):
+    if its_turn and pr.gate == "BEHIND" and not (snapshot.has_queue or draft.agent.outbox):
         change.updating = True
         draft.enqueue(UpdateBranch(pr.head))

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from fleetd.core import operator
-from fleetd.core.agent import Need, Pr
+from fleetd.core.agent import DAEMON, Need, Pr
 from fleetd.core.draft import Draft
 from fleetd.protocol.events import PrEvent
 
@@ -23,6 +23,10 @@ def see_pr(draft: Draft, pr: Pr) -> None:
         _new_head(draft)
     elif pr.gate == "UNKNOWN":
         pr = replace(pr, gate=before.gate)
+    if pr.gate not in ("DIRTY", "UNKNOWN"):
+        change.conflicts = 0
+    if before and before.draft and not pr.draft:
+        change.head_at = draft.now  # workflows that skip drafts start only now
     if before and before.ci != "none" and pr.ci == "none" and pr.state == "open" and is_young(draft):
         pr = replace(pr, ci="pending")
     _show(draft, pr)
@@ -30,6 +34,10 @@ def see_pr(draft: Draft, pr: Pr) -> None:
         return
     if pr.state == "merged":
         draft.agent.settled, change.merge_asked = False, False
+        if not draft.agent.holds_slot:  # news that it was about to be woken for is moot
+            draft.drop(
+                *(m for m in draft.agent.messages if m.sender == DAEMON and not (m.prompt or m.resume))
+            )
     elif pr.state == "closed":
         operator.stop(draft, "pr_closed", f"#{pr.number} was closed without a merge")
 

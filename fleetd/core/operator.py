@@ -35,9 +35,12 @@ MAX_MESSAGE_CHARS = 500_000
 def require_live(agent: Agent) -> None:
     if not agent.live:
         state = "ending" if agent.ending else agent.state
-        can_restart = state in ("failed", "stopped") and not agent.cleaned
-        remedy = f"\nRun `fleetctl restart {agent.name}` first." if can_restart else ""
-        raise FleetError(f"{agent.name} is {state}, so it takes no message or answer.{remedy}")
+        remedy = (
+            f"restart {agent.name}` first"
+            if state != "done" and not agent.cleaned
+            else f"launch {agent.issue.ref}` for a new agent"
+        )
+        raise FleetError(f"{agent.name} is {state}.\nRun `fleetctl {remedy}.")
 
 
 def message(draft: Draft, text: str, interrupt: bool) -> int:
@@ -64,7 +67,8 @@ def canned(draft: Draft, name: str) -> str:
 
 def _try_again(agent: Agent) -> None:
     """The operator has stepped in, so the agent gets its rounds afresh."""
-    agent.change.failures, agent.change.merge_blocked = 0, None
+    change = agent.change
+    change.failures, change.conflicts, change.bot_rounds, change.merge_blocked = 0, 0, 0, None
 
 
 def answer(draft: Draft, request: Request, allow: bool, why: str = "") -> None:
@@ -103,6 +107,7 @@ def decide(draft: Draft, allow: bool, why: str = "") -> Request | None:
         draft.drop(action)
     else:
         drop_publishing(draft)
+        draft.drop_all(Comment)  # they speak of commits that nobody will see
         if why:
             what = action.blocked.text if action.blocked.reason == "approval" else "publish your commits"
             draft.send(Message(draft.render("denied", what=what, why=why), OPERATOR))
@@ -150,6 +155,9 @@ def hold(draft: Draft, release: bool) -> None:
 
 def give_up_merging(draft: Draft) -> None:
     change = draft.agent.change
+    if any(isinstance(row, Rerun) for row in draft.agent.outbox):
+        change.reruns = ()
+    change.updating = False
     draft.drop_all(Merge | UpdateBranch | Rerun)
     if change.merge_asked:
         change.merge_asked, change.merge_refused = False, "it was called off"

@@ -14,7 +14,8 @@ MAX_PRS = 50
 MAX_IDS = 100
 MAX_CONNECTIONS = 149  # still rounds to one point
 HOT_SHARE = 0.8
-RECHECK_BLOCKED = 600  # a link to a blocker can go with no other sign
+RECHECK_BLOCKED = 3600  # a link to a blocker can go with no other sign
+LONGEST_UPDATE = 3600  # CI that never ends must not keep the others from their updates
 
 
 class IssuePulse(Struct, frozen=True):
@@ -56,13 +57,13 @@ def choose(
     if not hot and not (waiting and ages[waiting[0].id] >= slow):
         return []
     hot_ids = {agent.id for agent in hot}
-    quiet = [agent for agent in waiting if agent.change.open and agent.id not in hot_ids]
+    quiet = [agent for agent in waiting if agent.change.unmerged and agent.id not in hot_ids]
     share = batch - min(sum(ages[agent.id] >= slow for agent in quiet), round(batch * (1 - HOT_SHARE)))
-    if quiet and batch < 3 and ages[quiet[0].id] >= 2 * slow:
-        share = 0
+    if hot and quiet and share == batch and ages[quiet[0].id] > max(slow, 4 * ages[hot[0].id]):
+        share -= 1  # a batch too small to have a quiet share
     chosen = [*hot[:share], *quiet, *hot[share:]][:batch]
     room, blockers = min(MAX_IDS - len(chosen), MAX_CONNECTIONS - 2 * len(chosen)), set[str]()
-    for agent in [agent for agent in waiting if not agent.change.open][:room]:
+    for agent in [agent for agent in waiting if not agent.change.unmerged][:room]:
         if len(more := blockers | set(blocker_ids(agent))) <= MAX_IDS:
             chosen.append(agent)
             blockers = more
@@ -85,10 +86,13 @@ def see_pr_pulse(draft: Draft, pulse: PrPulse, may_update: bool) -> None:
     pr, grown = change.pr, not news.is_young(draft)
     facts: list[object] = [pulse.mark, pulse.pr.head, pr.gate == "DIRTY", may_update, draft.settings.mention]
     if change.failures or change.updating or agent.need:
-        facts += [pr.ci, grown]
+        facts += [pr.ci, pr.gate, grown]
     if change.enqueued or (merging.is_wanted(agent, draft.config) and pr.ci in ("passing", "none") and grown):
         facts += [pr.ci, pr.gate, pr.decision, pr.draft, pr.queued, draft.settings.require_checks]
-    if (fingerprint := repr(facts)) != change.pr_pulse:
+    if change.updating and draft.now > change.head_at + LONGEST_UPDATE:
+        change.updating = False
+    can_take_it = change.missed and not (merging.not_ready(agent) or agent.action)
+    if (fingerprint := repr(facts)) != change.pr_pulse or can_take_it:
         change.pr_pulse, change.stale = fingerprint, True
 
 
@@ -97,7 +101,7 @@ def see_issue_pulse(draft: Draft, pulse: IssuePulse, blockers: object) -> None:
     agent, change = draft.agent, draft.agent.change
     fingerprint = str(pulse.comments)
     if agent.blockers:
-        fingerprint = repr((pulse.updated, blockers, draft.now // RECHECK_BLOCKED))
+        fingerprint = repr((pulse.updated, blockers, (draft.now + agent.id * 97) // RECHECK_BLOCKED))
     elif not agent.session:
         return  # its prompt will have the comments
     if fingerprint != change.issue_pulse:

@@ -11,13 +11,14 @@ from fleetd.core.draft import Draft
 from fleetd.core.excerpt import clip
 from fleetd.protocol.errors import FleetError
 
+MAX_BOT_ROUNDS = 5
 MAX_WITHHELD = 50
 MAX_WITHHELD_TEXT = 8_000
 MAX_BATCH_TEXT = 200_000
 
 _PRAISE = re.compile(
     r"\b(lgtm|sgtm|looks? (good|great|fine)( to me)?|ship ?it|approved?|approving|thanks?( you)?|thx|ty|"
-    r"(nice|great|good)( work| job)?|perfect|1)\b|:\w+:|:\+1:|@[\w-]+|[\W_]",
+    r"(nice|great|good)( work| job)?|perfect)\b|\+1\b|:\+1:|:(?!thumbsdown)\w+:|@[\w-]+|[\W_]",
     re.IGNORECASE,
 )
 _THREAD = re.compile(r"^#{1,6} *\[?thread (\d{1,6})\b.*$", re.IGNORECASE | re.MULTILINE)
@@ -35,6 +36,8 @@ def is_news(draft: Draft, remark: Remark) -> bool:
 
 def _wakes(draft: Draft, remark: Remark) -> bool:
     mention = draft.settings.mention
+    if remark.bot and draft.agent.change.bot_rounds >= MAX_BOT_ROUNDS:
+        return False  # a bot that comments on every push would keep the agent going for ever
     return remark.trusted and (not mention or mention.lower() in remark.text.lower())
 
 
@@ -47,7 +50,10 @@ def gather(draft: Draft, remarks: list[Remark]) -> str | None:
     new = [remark for remark in remarks if is_news(draft, remark)]
     withhold(draft, [remark for remark in new if not _wakes(draft, remark)])
     draft.agent.change.seen |= {remark.id for remark in remarks}
-    return _message(draft, [remark for remark in new if _wakes(draft, remark)])
+    if waking := [remark for remark in new if _wakes(draft, remark)]:
+        change = draft.agent.change
+        change.bot_rounds = change.bot_rounds + 1 if all(remark.bot for remark in waking) else 0
+    return _message(draft, waking)
 
 
 def withhold(draft: Draft, remarks: list[Remark]) -> None:
@@ -67,7 +73,7 @@ def forward(draft: Draft, numbers: tuple[int, ...], dismiss: bool) -> None:
     if not withheld:
         raise FleetError(f"{agent.name} has no comments to forward")
     chosen = [withheld.pop(number) for number in dict.fromkeys(numbers or list(withheld))]
-    agent.change.withheld = tuple(withheld.items())
+    agent.change.withheld, agent.change.pr_pulse = tuple(withheld.items()), None
     if not dismiss and (text := _message(draft, chosen)):
         operator.message(draft, text, interrupt=False)
 

@@ -92,6 +92,7 @@ def _remind(draft: Draft, template: str, given_up: str, **values: str) -> None:
 def _consume(agent: Agent, name: str, file: Handover | None) -> str | None:
     if file and (text := agent.fresh(name, file)):
         agent.consumed = (*(old for old in agent.consumed if old[0] != name), (name, file.stamp))
+        agent.saved_turns = -1  # a snapshot that still had the file would hand it over again
         return text
     return None
 

@@ -5,9 +5,15 @@ from fleetd.core.agent import DAEMON, PR_NEEDS, Message, Need, Pr
 from fleetd.core.draft import Draft
 from fleetd.core.snapshot import Snapshot
 
+MAX_CONFLICT_ROUNDS = 3
+
 
 def observe(draft: Draft, snapshot: Snapshot) -> None:
     news.see_pr(draft, snapshot.pr)
+    change = draft.agent.change
+    change.objections = tuple(snapshot.objections)
+    if snapshot.pr.gate == "UNKNOWN" and change.pr and change.pr.gate in ("DIRTY", "BEHIND"):
+        change.pr_pulse = None  # the base has moved again since the poller saw that
     if snapshot.issue_closed and snapshot.pr.state == "open" and not draft.agent.issue.closed:
         draft.agent.change.pr_pulse = None  # the poller, which looks twice, ends the agent
 
@@ -19,7 +25,12 @@ def is_actionable(draft: Draft, snapshot: Snapshot) -> bool:
 
 
 def has_conflict(draft: Draft, snapshot: Snapshot) -> bool:
-    return snapshot.pr.gate == "DIRTY" and draft.agent.change.conflict_at != snapshot.pr.head
+    change = draft.agent.change
+    return (
+        snapshot.pr.gate == "DIRTY"
+        and change.conflict_at != snapshot.pr.head
+        and change.conflicts < MAX_CONFLICT_ROUNDS
+    )
 
 
 def will_wake(draft: Draft, snapshot: Snapshot) -> bool:
@@ -34,6 +45,7 @@ def digest(draft: Draft, snapshot: Snapshot, evidence: str, may_update: bool) ->
     """`evidence` describes the failures of `checks.to_report`."""
     agent = draft.agent
     observe(draft, snapshot)
+    agent.change.missed = not is_actionable(draft, snapshot) and snapshot.pr.head == agent.change.pushed
     if is_actionable(draft, snapshot):
         unknown = {"ci_blocked": snapshot.checks is None, "conflict": snapshot.pr.gate == "UNKNOWN"}
         if agent.need and unknown.get(agent.need.reason):
@@ -56,7 +68,7 @@ def digest(draft: Draft, snapshot: Snapshot, evidence: str, may_update: bool) ->
 def _conflict(draft: Draft, snapshot: Snapshot) -> str | None:
     agent, pr = draft.agent, snapshot.pr
     if has_conflict(draft, snapshot):
-        agent.change.conflict_at = pr.head
+        agent.change.conflict_at, agent.change.conflicts = pr.head, agent.change.conflicts + 1
         return draft.render("conflict", pr=pr.number)
     if pr.gate == "DIRTY":
         agent.need = Need(

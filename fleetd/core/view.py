@@ -1,5 +1,6 @@
 """An agent as the operator sees it, and finds it."""
 
+import re
 from collections.abc import Collection, Iterable
 
 from fleetd.config.settings import Config
@@ -111,12 +112,11 @@ def _now(agent: Agent, config: Config) -> str:
         return "waiting for CI" + (" ({} of {} done)".format(*pr.checks) if pr.checks[1] else "")
     if pr.ci == "failing":
         return "CI is failing" + ("; re-running it" if agent.change.reruns else "")
-    if merging.is_automatic(agent, config) and pr.gate != "BLOCKED" and not pr.draft:
-        return (
-            "changes were requested"
-            if pr.decision == "CHANGES_REQUESTED"
-            else "will be merged when it is ready"
-        )
+    if agent.change.objections:
+        return f"waiting for {', '.join(agent.change.objections)}, who requested changes"
+    if merging.is_automatic(agent, config):
+        why = agent.change.obstacle
+        return f"not merged yet: {why}" if why else "will be merged when it is ready"
     return "approved, and waiting for a merge" if awaits == "merge" else "waiting for review"
 
 
@@ -126,13 +126,17 @@ def is_for(agent: Agent, ref: IssueRef) -> bool:
     return in_repo and (ref.number == agent.issue.number or (pr is not None and ref.number == pr.number))
 
 
-def find(text: str, agents: Collection[Agent]) -> Agent | None:
-    """By name, else by issue or pull request, else by a prefix of the name."""
+def find(text: str, agents: Collection[Agent], to_change: bool) -> Agent | None:
+    """By name, else by issue or pull request, else by a prefix of the name.
+
+    `web-7` is a prefix of `web-77`, but also the name for another issue: too little to act on.
+    """
     name, ref = text.strip().lower(), parse_issue(text)
+    boundary = r"(?!\d)" if to_change and name[-1:].isdigit() else ""
     found = (
         [agent for agent in agents if agent.name == name]
         or [agent for agent in agents if ref and is_for(agent, ref)]
-        or [agent for agent in agents if name and agent.name.startswith(name)]
+        or [agent for agent in agents if name and re.match(re.escape(name) + boundary, agent.name)]
     )
     if len({agent.issue.id for agent in found}) > 1 and found[0].name != name:
         names = ", ".join(sorted(agent.name for agent in found)[:10])

@@ -41,6 +41,9 @@ class Driver(Protocol):
     def login_files(self, env: Mapping[str, str]) -> list[Path]:
         """What a new login rewrites. The daemon looks at their times, and never reads them."""
 
+    def is_metered(self, env: Mapping[str, str]) -> bool:
+        """Whether these variables mean billed use that the program's output would not show as such."""
+
     def arguments(self, spec: RunSpec) -> list[str]:
         """The flags to append to the profile's command."""
 

@@ -232,6 +232,11 @@ class ClaudeDriver:
         folder = env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude")
         return [Path(folder, ".credentials.json")]
 
+    def is_metered(self, env: Mapping[str, str]) -> bool:
+        return any(
+            env[name] for name in env if name == "ANTHROPIC_AUTH_TOKEN" or name.startswith("CLAUDE_CODE_USE_")
+        )
+
     def arguments(self, spec: RunSpec) -> list[str]:
         return claude_flags.arguments(spec)
 

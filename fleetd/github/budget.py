@@ -62,5 +62,10 @@ class Budget:
         self._limited_until[api] = time.time() + wait
         return TransientError(f"GitHub's rate limit is reached for another {wait:.0f} s")
 
+    def check_spare(self) -> None:
+        """For work that can wait, which must not take the points that watching CI needs."""
+        if self.left() < 0.5:
+            raise TransientError("fleetd is keeping to its quarter of GitHub's hourly budget")
+
     def served(self) -> None:
         self._limits_in_a_row = 0

@@ -150,12 +150,7 @@ class Client:
     ) -> httpx2.Response:
         api, token = "graphql" if url == self.host.graphql else "rest", await self.token()
         try:
-            self._http = self._http or httpx2.AsyncClient(
-                headers={"user-agent": f"fleetd/{__version__}", "accept": "application/vnd.github+json"},
-                timeout=TIMEOUT,
-                limits=httpx2.Limits(keepalive_expiry=55),  # or each poll would pay for a TLS handshake
-                follow_redirects=True,  # a renamed repository, or a log; the token goes to no other origin
-            )
+            self._http = self._http or _connect()
             request = self._http.build_request(
                 method, url, json=body, headers={"authorization": f"Bearer {token}"}
             )
@@ -177,12 +172,27 @@ class Client:
             # Transient: an expired token stops no agent, and the next call looks for a new one.
             return TransientError(
                 f"{self.host.name} refused the token ({words}).\n"
-                "Log in again, or export a valid GH_TOKEN and run `fleetctl daemon restart`."
+                "Log in again, or put a valid GH_TOKEN in secrets.env and run `fleetctl daemon restart`."
             )
         if status == 429 or (status == 403 and "rate limit" in words):
             return self.budget.limited(api, response.headers)
         kind = TimedOut if status in (502, 504) else TransientError if status >= 500 else Refused
         return kind(f"GitHub answered {status}: {words}")
+
+
+def _connect() -> httpx2.AsyncClient:
+    try:
+        return httpx2.AsyncClient(
+            headers={"user-agent": f"fleetd/{__version__}", "accept": "application/vnd.github+json"},
+            timeout=TIMEOUT,
+            limits=httpx2.Limits(keepalive_expiry=55),  # or each poll would pay for a TLS handshake
+            follow_redirects=True,  # a renamed repository, or a log; the token goes to no other origin
+        )
+    except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
+        # Not its words, which can hold a proxy's password.
+        raise TransientError(
+            f"the proxy or certificate settings cannot be used ({type(error).__name__}).\nRun `fleetctl doctor`."
+        ) from None
 
 
 def _decode(response: httpx2.Response, kind: Any) -> Any:

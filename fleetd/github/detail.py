@@ -74,6 +74,12 @@ async def _pages(client: Client, pr: str, issue: str) -> tuple[Any, dict[str, li
 def latest_checks(nodes: list[Any]) -> list[Check]:
     """Superseded runs stay in the list, in no order. The latest of a check has the highest id."""
     latest: dict[object, Check] = {}
+    # A workflow that is running again has yet to make its later jobs, so none of its older runs counts.
+    suites = [node["checkSuite"] for node in nodes if (node.get("checkSuite") or {}).get("workflowRun")]
+    running = sorted(
+        (s["workflowRun"] for s in suites if s["status"] != "COMPLETED"), key=lambda run: run["databaseId"]
+    )
+    newest = {(str(run["workflow"]), run["event"]): run["databaseId"] for run in running}
     for node in sorted(nodes, key=lambda node: node.get("databaseId") or 0):
         if "context" in node:
             latest[node["context"]] = Check(
@@ -84,7 +90,10 @@ def latest_checks(nodes: list[Any]) -> list[Check]:
             )
             continue
         suite, run = node["checkSuite"], node["checkSuite"]["workflowRun"] or {}
-        latest[node["name"], str(suite["app"]), str(run.get("workflow")), run.get("event")] = Check(
+        workflow = (str(run.get("workflow")), run.get("event"))
+        if run and run["databaseId"] < newest.get(workflow, 0):
+            continue
+        latest[node["name"], str(suite["app"]), workflow] = Check(
             name=node["name"],
             state=node["conclusion"] or node["status"],
             url=node["detailsUrl"] or "",

@@ -34,6 +34,7 @@ class People:
             where=where,
             trusted=not moot and await self.wrote_trusted(repo, node),
             moot=moot,
+            bot=bool(node["author"]) and node["author"]["__typename"] == "Bot",
             **more,
         )
 

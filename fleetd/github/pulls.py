@@ -22,6 +22,7 @@ def as_pr(node: Any) -> Pr:
         ),
         gate=gates.get(node.get("mergeable")) or "UNKNOWN",
         decision=node.get("reviewDecision"),
+        base=node.get("baseRefName"),
         queued=bool(node.get("mergeQueueEntry")),
     )
 

@@ -21,6 +21,7 @@ class Pulses(Struct):
     issues: dict[str, IssuePulse]
     prs: dict[str, PrPulse]
     blockers: dict[str, bool]
+    gone: set[str]  # issues that were not found
     faults: list[str]
 
 
@@ -30,6 +31,11 @@ async def take_pulses(
     answer = await client.query("pulse", paced=True, issues=issues, prs=prs, blockers=blockers)
     faulty = {tuple(fault.path[:2]) for fault in answer.errors if fault.path}
     unplaced = any(not fault.path for fault in answer.errors)
+    missing = [
+        f
+        for f in answer.errors
+        if f.type == "NOT_FOUND" and f.path and len(f.path) == 2 and f.path[0] == "issues"
+    ]
 
     def answered(field: str, ids: Sequence[str]) -> list[tuple[str, Any, bool]]:
         nodes = enumerate(zip(ids, answer.data.get(field) or (), strict=False))
@@ -42,7 +48,8 @@ async def take_pulses(
         },
         {id: _pr_pulse(node, whole) for id, node, whole in answered("prs", prs)},
         {id: node["closed"] for id, node, _ in answered("blockers", blockers)},
-        [fault.message for fault in answer.errors],
+        {issues[int(fault.path[1])] for fault in missing if fault.path},
+        [fault.message for fault in answer.errors if fault not in missing],
     )
 
 

@@ -117,7 +117,7 @@ class IssueView(Struct):
 
 
 class Summary(Struct):
-    """What happened since a time, and what was spent since. `waiting` and `working` are as of now."""
+    """What happened since a time, and what was spent since. From `waiting` on, it is as of now."""
 
     since: float
     merged: list[AgentView]
@@ -125,7 +125,9 @@ class Summary(Struct):
     failed: list[AgentView]
     stopped: list[AgentView]
     waiting: list[AgentView]
+    parked: list[AgentView]
     working: int
+    queued: int
     open_prs: int
     cost_usd: float
 

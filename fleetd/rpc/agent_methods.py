@@ -49,7 +49,7 @@ class AgentMethods:
         return [self._view(agent) for agent in (*by_urgency(self._ledger.agents.values()), *cleaned)]
 
     async def agent_get(self, params: methods.AgentParams) -> types.AgentView:
-        return self._view(self._ledger.find(params.agent))
+        return self._view(self._ledger.find(params.agent, to_change=False))
 
     async def agent_message(self, params: methods.MessageParams) -> types.MessageView:
         with self._editing(params) as draft:
@@ -146,7 +146,9 @@ class AgentMethods:
         return self._view(draft.agent)
 
     async def agent_diff(self, params: methods.DiffParams) -> types.Diff:
-        agent = self._ledger.find(params.agent)
+        agent = self._ledger.find(params.agent, to_change=False)
+        if agent.workspace == "shelved":
+            raise FleetError(f"{agent.name} has no worktree now.\nRun `fleetctl restore {agent.name}` first.")
         if agent.workspace == "none":
             raise FleetError(
                 f"{agent.name} has no worktree: it is {'cleaned up' if agent.cleaned else agent.state}"

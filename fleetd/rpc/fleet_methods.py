@@ -49,7 +49,7 @@ class FleetMethods:
         return Feed(types.Subscription(after), self._ledger.follow(after, self._scope(params), params.output))
 
     def _scope(self, params: methods.SubscribeParams) -> int | None:
-        return None if params.agent is None else self._ledger.find(params.agent).id
+        return None if params.agent is None else self._ledger.find(params.agent, to_change=False).id
 
     async def repo_add(self, params: methods.RepoAddParams) -> types.RepoView:
         return checkouts.repo_view(

@@ -53,6 +53,7 @@ class Intake:
 
     async def _take(self, repo: str, label: str) -> list[str]:
         ledger = self._services.ledger
+        self._services.github.budget.check_spare()
         nodes = [
             node
             async for node in open_issues(self._services.github, "labelled", repo, paced=True, label=label)

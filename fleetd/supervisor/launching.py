@@ -13,7 +13,7 @@ from fleetd.core.view import view
 from fleetd.protocol.methods import LaunchOptions
 from fleetd.protocol.types import Launched
 from fleetd.store import repos
-from fleetd.supervisor import briefing
+from fleetd.supervisor import briefing, confinement
 from fleetd.supervisor.preflight import Checked, Outcome, Preflight, Wish, wishes
 from fleetd.supervisor.services import Services
 
@@ -29,6 +29,8 @@ class Launcher:
         """The operator's. Checks run side by side, also with those of other calls."""
         ahead, self._last = self._last, (stored := anyio.Event())
         try:
+            if options.profile:
+                confinement.profile_named(self._services.config, options.profile)
             wanted = await wishes(self._services, refs, label, options.cwd)
             outcomes = await Preflight(self._services, options, paced=False).check(wanted)
             if ahead:
@@ -103,12 +105,16 @@ def _existing(services: Services, agent: Agent, options: LaunchOptions, dry_run:
     """What is asked of the new launch holds for the agent that there is."""
     if agent.live and not dry_run:
         with services.ledger.edit(agent.id) as draft:
+            draft.agent.change.stale |= bool(agent.blockers)
             if options.ignore_blockers:
                 draft.agent.ignore_blockers, draft.agent.blockers, draft.agent.cycle = True, (), None
             if options.auto_merge is not None and agent.issue.trusted:
                 merging.ask(draft, options.auto_merge)
         agent = draft.agent
-    return Launched(agent.issue.ref, view(agent, services.config))
+    shown = view(agent, services.config)
+    if options.profile not in (None, agent.profile):
+        shown.notes.append(f"{agent.name} keeps the profile {agent.profile}; stop it first to change that")
+    return Launched(agent.issue.ref, shown)
 
 
 def _new_agent(services: Services, brief: Brief, profile: str) -> Agent:

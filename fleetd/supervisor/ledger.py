@@ -51,11 +51,13 @@ class Ledger:
     def get(self, id: int) -> Agent:
         return self.agents.get(id) or agents.load_one(self._db, id)
 
-    def find(self, text: str) -> Agent:
+    def find(self, text: str, to_change: bool = True) -> Agent:
         # A cleaned-up `api-1` must not be taken for a prefix of `api-12`.
         present = self.agents.values()
         namesakes = agents.load_cleaned_named(self._db, text.strip().lower())
-        if agent := view.find(text, [*present, *namesakes]) or view.find(text, self.cleaned()):
+        if agent := view.find(text, [*present, *namesakes], to_change) or view.find(
+            text, self.cleaned(), to_change
+        ):
             return agent
         raise view.not_found(text, present)
 

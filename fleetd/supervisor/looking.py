@@ -30,6 +30,8 @@ def _concluding(services: Services, before: Agent) -> Iterator[Draft]:
 
 
 async def _at_issue(services: Services, agent: Agent) -> None:
+    if agent.blockers:
+        services.github.budget.check_spare()
     brief = await services.read_issue(agent.issue.repo, agent.issue.number, paced=True)
     obstacles = (
         await briefing.find_obstacles(services, brief, agent.intake, False, paced=True)

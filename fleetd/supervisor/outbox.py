@@ -2,6 +2,7 @@
 
 from typing import assert_never
 
+import anyio
 from msgspec.structs import replace
 
 from fleetd.core import checks, merging, news, shepherd
@@ -18,6 +19,7 @@ from fleetd.core.agent import (
     Rerun,
     UpdateBranch,
 )
+from fleetd.core.snapshot import Snapshot
 from fleetd.github import actions, pulls
 from fleetd.github.client import Refused
 from fleetd.github.detail import read_pr
@@ -54,7 +56,7 @@ async def perform(services: Services, id: int) -> None:
             if isinstance(action, Rerun):
                 checks.rerun_refused(draft, str(error))
             elif isinstance(action, Merge):
-                merging.refused(draft, str(error))
+                merging.refused(draft, action, str(error))
             else:
                 draft.agent.change.updating = False
                 draft.note(str(error))
@@ -74,6 +76,8 @@ async def _on_pr(
             notes = await pulls.decorate(github, repo, pr, services.config.repo(repo))
         case Rerun():
             await actions.rerun(github, repo, action)
+            with services.ledger.edit(agent.id, durable=False) as draft:
+                draft.agent.change.rerun_at = draft.now
         case Dequeue():
             await github.mutate("dequeue", pr=pr.id)
             notes = [f"took #{pr.number} out of the merge queue"]
@@ -112,8 +116,15 @@ async def _merge(services: Services, agent: Agent, action: Merge) -> None:
     snapshot = await read_pr(services.github, services.people, agent)
     with ledger.edit(agent.id) as draft:
         method = merging.last_look(draft, snapshot, action)
-    if not method:
-        return
+    if method:
+        # Shielded, or a stop could take it out of the merge queue just before it gets in.
+        with anyio.CancelScope(shield=True):
+            await _merge_now(services, agent, action, snapshot, method)
+
+
+async def _merge_now(
+    services: Services, agent: Agent, action: Merge, snapshot: Snapshot, method: str
+) -> None:
     if snapshot.has_queue:
         await services.github.mutate("enqueue", pr=snapshot.pr.id, head=action.head)
         pr = replace(snapshot.pr, queued=True)
@@ -122,7 +133,7 @@ async def _merge(services: Services, agent: Agent, action: Merge) -> None:
             "merge", pr=snapshot.pr.id, head=action.head, method=method.upper()
         )
         pr = replace(snapshot.pr, state=done["mergePullRequest"]["pullRequest"]["state"].lower())
-    with ledger.edit(agent.id) as draft:
+    with services.ledger.edit(agent.id) as draft:
         draft.drop(action)
         draft.agent.change.merge_asked = False
         draft.note(f"put #{pr.number} in the merge queue" if pr.queued else f"merged #{pr.number} ({method})")

@@ -83,7 +83,9 @@ def summary(services: Services, since: float) -> Summary:
         failed=those("failed"),
         stopped=those("stopped"),
         waiting=those("waiting"),
-        working=sum(agent.live and agent.state not in ("waiting", "parked") for agent in present),
+        working=sum(agent.holds_slot and agent.state != "waiting" for agent in present),
+        queued=sum(agent.state == "queued" for agent in present),
+        parked=those("parked"),
         open_prs=sum(agent.change.open for agent in present),
         cost_usd=round(sum(agent.spent.usd - _spent_before(services, agent, since) for agent in recent), 6),
     )

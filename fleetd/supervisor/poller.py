@@ -38,7 +38,12 @@ class Poller:
     async def run(self) -> None:
         while True:
             began = anyio.current_time()
-            if self._services.github.budget.left() > RESERVE and (agents := self._choose(began)):
+            agents = self._choose(began)
+            if agents and self._services.github.budget.left() <= RESERVE:
+                self._services.report(
+                    "github", "polling is slowed, to keep to a quarter of GitHub's hourly budget"
+                )
+            elif agents:
                 faults = await self._poll(agents, began)
                 self._services.report(
                     "github", faults and f"what is shown of GitHub may be out of date: {faults[0]}"
@@ -48,8 +53,8 @@ class Poller:
             await anyio.lowlevel.checkpoint()
 
     def _choose(self, now: float) -> list[Agent]:
-        # A stopped agent's pull request is watched too: it can still be merged.
-        watched = [agent for agent in self._ledger.agents.values() if agent.live or agent.change.open]
+        # A stopped agent's pull request is watched too: it can still be reopened, or merged.
+        watched = [agent for agent in self._ledger.agents.values() if agent.live or agent.change.unmerged]
         if not watched:
             self._services.report("github", None)
         self._seen_at = {agent.id: self._seen_at.get(agent.id, now) for agent in watched}
@@ -57,7 +62,7 @@ class Poller:
         return polling.choose(watched, ages, self._services.config, time.time(), self._batch)
 
     async def _poll(self, agents: list[Agent], now: float) -> list[str]:
-        prs = [agent.change.pr.id for agent in agents if agent.change.pr and agent.change.open]
+        prs = [agent.change.pr.id for agent in agents if agent.change.pr and agent.change.unmerged]
         blockers = list({id for agent in agents for id in polling.blocker_ids(agent)})
         try:
             pulses = await take_pulses(self._services.github, [a.issue.id for a in agents], prs, blockers)
@@ -77,6 +82,7 @@ class Poller:
         fleet = self._ledger.agents
         to_update = merging.next_to_update(fleet.values())
         merged = {(a.issue.id, a.change.base) for a in fleet.values() if a.change.merged}
+        in_cycles = sum(bool(agent.cycle) for agent in fleet.values())
         for before in agents:
             agent = fleet.get(before.id)
             if not agent or agent.change.pr != before.change.pr or agent.issue != before.issue:
@@ -84,10 +90,12 @@ class Poller:
             with self._ledger.edit(agent.id, durable=False) as draft:
                 if agent.change.pr and (pr := pulses.prs.get(agent.change.pr.id)):
                     polling.see_pr_pulse(draft, pr, agent.id in to_update)
+                    if agent.issue.id in pulses.gone:  # deleted or moved, since its repository can be read
+                        self._see_state(draft, closed=True)
                 if issue := pulses.issues.get(agent.issue.id):
                     ids = polling.blocker_ids(agent)
                     blockers = [(pulses.blockers.get(id), (id, agent.change.base) in merged) for id in ids]
-                    polling.see_issue_pulse(draft, issue, blockers)
+                    polling.see_issue_pulse(draft, issue, (blockers, agent.cycle and in_cycles))
                     self._see_state(draft, issue.closed)
 
     def _see_state(self, draft: Draft, closed: bool) -> None:

@@ -128,6 +128,8 @@ class Preflight:
         confinement.find_program(name, profile, services.env)
         await services.author(services.checkout(issue.repo) or wish.checkout)
         notes = _notes(brief, await confinement.sandbox_lack(services, profile))
+        if config.repo(issue.repo).copy and not (services.checkout(issue.repo) or wish.checkout):
+            notes += (f"`copy` has no checkout of {issue.repo} to copy from; run `fleetctl repo add` in one",)
         obstacles = await briefing.find_obstacles(
             services, brief, wish.intake, self._options.ignore_blockers, self._paced
         )

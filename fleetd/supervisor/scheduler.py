@@ -33,7 +33,7 @@ class Scheduler:
         self._services = services
         self._ledger = services.ledger
         self._poke = poke
-        self._retries: defaultdict[int, Retry] = defaultdict(Retry)
+        self._retries: defaultdict[str, Retry] = defaultdict(Retry)
         self.bell = Bell()
         self.wanted: set[int] = set()
 
@@ -107,7 +107,11 @@ class Scheduler:
     def _admit(self, now: restraint.Conditions) -> float:
         """Returns the seconds until it must look again."""
         ledger, agents = self._ledger, self._ledger.agents.values()
-        deferred = {id: left for id, retry in self._retries.items() if (left := retry.left())}
+        # By repository, or a long queue would spend the GitHub budget on finding the same outage.
+        outages = {repo: left for repo, retry in self._retries.items() if (left := retry.left())}
+        deferred = {
+            a.id for a in agents if a.issue.repo in outages and (a.reason == "github" or not a.session)
+        }
         plan = queue.plan(agents, now, deferred)
         admitted = {agent.id for agent in plan.admit}
         for agent in [a for a in agents if a.state == "queued" and a.id not in admitted and not a.ending]:
@@ -132,14 +136,16 @@ class Scheduler:
         restrained = (
             any(waits) or plan.hindered or now.fleet.shortage or any(a.reason == "budget" for a in agents)
         )
-        return min([*deferred.values(), *times, LOOK_EVERY if restrained else inf])
+        return min([*outages.values(), *times, LOOK_EVERY if restrained else inf])
 
     def defer(self, id: int, why: str) -> None:
         """GitHub or git is out of reach: back to the queue, rather than fail one launch after another."""
-        self._retries[id].failed()
+        if not (retry := self._retries[self._ledger.get(id).issue.repo]).left():
+            retry.failed()
         with self._ledger.edit(id) as draft:
             if not draft.agent.ending:
                 draft.move(Trigger.DEFER, "github", why)
 
     def started(self, id: int) -> None:
-        self._retries.pop(id, None)
+        if not (agent := self._ledger.get(id)).session:
+            self._retries.pop(agent.issue.repo, None)

@@ -37,7 +37,7 @@ async def run_script(services: Services, agent: Agent, name: Literal["setup", "t
         else:
             fault = f"exited with status {code}" if code else ""
     if fault:
-        raise FleetError(f"{name} {fault}: {tail(log)}\nIts whole output is in {log}")
+        raise FleetError(f"{name} {fault}: {tail(log)}\n(all of it is in {log})")
 
 
 async def end_leftovers(agent: Agent) -> None:

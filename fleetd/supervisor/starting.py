@@ -9,6 +9,7 @@ from fleetd.core.agent import Agent, Run
 from fleetd.core.snapshot import Brief
 from fleetd.drivers import DRIVERS
 from fleetd.process.run import Process
+from fleetd.protocol.types import Billing
 from fleetd.supervisor import briefing, confinement, shelf
 from fleetd.supervisor.scripts import run_script
 from fleetd.supervisor.services import Services
@@ -72,11 +73,14 @@ async def spawn(services: Services, id: int) -> Process:
     session = agent.session or agent.uuid(f"session {agent.runs}")
     spec = await confinement.run_spec(services, agent, profile, session)
     env = confinement.environment(services, agent, driver.provider_env) | driver.environment(spec)
+    billing: Billing = "api" if driver.is_metered(env) else "unknown"
     # Stored first: a daemon that dies before it has the pid leaves a run that the next one knows to end.
     with services.ledger.edit(id) as draft:
         draft.agent.runs += 1
         held = draft.fleet.account(agent.profile).hold
-        draft.agent.run = Run(number=draft.agent.runs, session=session, probe=held is not None)
+        draft.agent.run = Run(
+            number=draft.agent.runs, session=session, probe=held is not None, billing=billing
+        )
     argv = [program, *profile.command[1:], *driver.arguments(spec)]
     process = Process.spawn(run_directory(services, draft.agent), agent.key, argv, env, spec.worktree)
     with services.ledger.edit(id, durable=False) as draft:

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.world.connection import RpcError
-from tests.world.script import commit, received, say, write_pr
+from tests.world.script import bash, commit, received, say, write_pr
 
 SOLVE = (commit("fix.txt", "fixed"), write_pr("Fix the thing", "It was broken."), say("ready"))
 
@@ -63,7 +63,7 @@ class Job:
     def until_parked(self):
         """Until its work is on GitHub, and its process is gone."""
         __tracebackhide__ = True
-        self.world.until(lambda: self["state"] == "parked" and self["reason"] != "publish", "parking")
+        self.world.until(lambda: self["reason"] in ("ci", "review", "merge", "held"), "parking")
         return self
 
     def until_doing(self, text):
@@ -95,6 +95,9 @@ class Job:
     def pr(self):
         return self.repo.numbered[self["pr"]["number"]]
 
+    def was_told(self, words):
+        return any(words in text for text in self.received()[1:])
+
     def until_told(self, words):
         """Until it has had a message with these words and is at rest again. Returns that message."""
         __tracebackhide__ = True
@@ -117,3 +120,12 @@ class Job:
 def fix(number):
     """One more turn's work."""
     return commit("fix.txt", f"try {number}"), say(f"try {number} is in")
+
+
+def own_file():
+    """Work that conflicts with no other agent's."""
+    return [bash("touch $FLEET_AGENT && git add -A && git commit -qm Add"), write_pr("Add", ""), say("ok")]
+
+
+def reply(text):
+    return bash(f"printf '{text}' > .fleet/reply.md")

@@ -4,12 +4,8 @@ import time
 
 import pytest
 
-from tests.daemon.jobs import SOLVE, Job, refusal
-from tests.world.script import api_error, bash, commit, gate, say, write_pr
-
-
-def own_file():
-    return [bash("touch $FLEET_AGENT && git add -A && git commit -qm Add"), write_pr("Add", ""), say("ok")]
+from tests.daemon.jobs import SOLVE, Job, own_file, refusal
+from tests.world.script import api_error, commit, gate, say
 
 
 def names(world, state=None):

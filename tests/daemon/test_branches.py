@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.daemon.jobs import SOLVE, Job, fix
+from tests.daemon.jobs import SOLVE, Job, fix, own_file
 from tests.world.script import bash, commit, gate, say, write_pr
 
 RESOLVE = bash(
@@ -141,3 +141,50 @@ def test_linked_issues_are_put_where_the_agent_can_read_them(repo, launch):
     assert [
         (path.name, "Use cursors." in path.read_text()) for path in (job.worktree / ".fleet/issues").iterdir()
     ] == [("1.md", True)]
+
+
+def test_a_conflict_is_told_though_the_details_said_unknown(world, github, repo, launch):
+    github.advance(-600)  # a change of this very second is read twice anyway
+    job = launch(*SOLVE).until_parked().let_polls_pass()
+    pr = job.pr
+    with github.hold("query Detail") as held:
+        repo.commit("main", {"fix.txt": "theirs"})
+        held.wait()
+        pr.computing = True  # the base moved again
+    job.let_polls_pass()
+    pr.computing = False
+    world.until(lambda: job.was_told("cannot be merged"), "the conflict to be told")
+
+
+def test_a_stale_branch_is_updated_though_the_details_said_unknown(world, github, repo, launch):
+    github.advance(-600)  # a change of this very second is read twice anyway
+    repo.protect(required=["test"], strict=True)
+    job = launch(*SOLVE).until_parked()
+    pr = job.pr
+    pr.check("test", "success")
+    job.let_polls_pass()
+    with github.hold("query Detail") as held:
+        repo.commit("main", {"news.txt": "news"})
+        held.wait()
+        pr.computing = True
+    job.let_polls_pass()
+    pr.computing = False
+    world.until(lambda: not pr.behind, "the update")
+
+
+def test_one_with_a_change_request_does_not_hold_up_the_updates_of_the_rest(world, repo):
+    repo.protect(required=["test"], strict=True)
+    first, second = (Job(world, repo, own_file()).launch().until_parked() for _ in range(2))
+    first.pr.check("test", "success"), second.pr.check("test", "success")
+    first.pr.review("changes_requested", "No.")
+    first.until_told("No.")
+    first.until_parked().let_polls_pass()
+    repo.commit("main", {"news.txt": "news"})
+    world.until(lambda: not second.pr.behind, "the second to be updated")
+
+
+def test_conflict_rounds_have_a_bound(world, repo, launch):
+    job = launch(*SOLVE, *(step for n in range(1, 9) for step in fix(n))).until_parked()
+    repo.commit("main", {"fix.txt": "theirs"})
+    job.until("waiting", "conflict")
+    assert len(job.received()) == 4

@@ -189,3 +189,25 @@ def test_the_old_commits_verdict_is_not_taken_for_the_new_one(world, launch):
         job.until_told("CI failed")
         assert (job.until_parked().let_polls_pass()["pr"]["ci"], job["state"]) == ("pending", "parked")
     assert (job.let_polls_pass()["pr"]["ci"], len(job.received())) == ("pending", 2)
+
+
+def test_a_re_run_that_a_hold_dropped_is_made_after_the_release(world, github, repo, launch):
+    job = launch(*SOLVE, *fix(1)).until_parked()
+    outage = github.fail("rerun-failed-jobs", 503, times=None)
+    job.pr.check("test", "cancelled")
+    world.until(lambda: outage.hits)
+    job.call("hold")
+    job.let_polls_pass()
+    outage.clear()
+    job.call("hold", release=True)
+    world.until(lambda: repo.reruns)
+
+
+@pytest.mark.parametrize("state", ["cancelled", "failure"])
+def test_a_superseded_runs_later_job_does_not_count(world, github, repo, launch, state):
+    job = launch(*SOLVE, *fix(1)).until_parked()
+    with github.lock:
+        job.pr.check("build", "success"), job.pr.check("test", state)
+        job.pr.check("build", "in_progress", new_run=True, more=True)  # its `test` needs `build`
+    job.let_polls_pass()
+    assert (repo.reruns, len(job.events("message"))) == ([], 3)

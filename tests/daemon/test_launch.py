@@ -232,3 +232,25 @@ def test_without_a_sandbox_launch_says_what_to_install(world, repo):
     world.start_daemon(env={"PATH": str(bare)})
     (note,) = Job(world, repo).launch()["notes"]
     assert "install bubblewrap and socat" in note
+
+
+def test_a_git_outage_costs_no_call_for_each_queued_agent(world, github, repo):
+    world.configure(max_agents=1)
+    outage = github.fail(lambda call: call.api == "git", 503, times=None)
+    world.call("agent.launch_all", refs=[repo.issue().ref for _ in range(20)])
+    world.until(lambda: outage.hits >= 3)
+    assert {event["agent"] for event in world.events(kind="state") if event["state"] == "launching"} == {
+        "api-1"
+    }
+
+
+def test_the_name_for_another_issue_is_no_prefix_to_act_on(world, launch):
+    launch(gate("never"), number=77)
+    assert world.agent("api-7")["name"] == "api-77"
+    assert "no agent 'api-7'" in refusal(world.call, "agent.stop", agent="api-7")
+    assert world.call("agent.stop", agent="ap")["state"] == "stopped"
+
+
+def test_copy_with_no_checkout_is_said_at_launch(world, launch):
+    world.configure(repos={"acme/api": {"copy": [".env"]}})
+    assert "fleetctl repo add" in launch(*SOLVE)["notes"][0]

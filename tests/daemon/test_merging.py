@@ -1,5 +1,7 @@
 """Nothing is merged unless it was asked for, and then only the commit that is green."""
 
+import time
+
 import pytest
 
 from tests.daemon.jobs import SOLVE, Job, fix, refusal
@@ -186,3 +188,74 @@ def test_a_partial_answer_is_never_green(world, github, job, field):
     assert job.pr.state == "OPEN"
     partial.clear()
     job.until("done")
+
+
+def test_a_change_request_takes_it_out_of_the_merge_queue(world, repo):
+    repo.protect(required=["test"], queue=True)
+    repo.on_push = lambda pr: pr.check("test", "success")
+    job = Job(world, repo).launch(auto_merge=True).until_doing("in the merge queue")
+    job.pr.review("changes_requested", "This loses data.")
+    job.until_told("loses data")
+    assert not job.let_polls_pass().pr.merge_queue_entry
+
+
+def test_a_merge_that_lost_the_race_to_another_is_updated_and_merged(world, github, repo):
+    repo.protect(required=["test"], strict=True)
+    job = Job(world, repo).launch(auto_merge=True).until_doing("no check has registered")
+    repo.on_push = lambda pr: pr.check("test", "success")
+    pr = job.pr
+    with github.hold("mutation Merge") as held:
+        pr.check("test", "success")
+        held.wait()
+        pr.computing = True  # as real GitHub is for some seconds after the base moves
+        repo.commit("main", {"sibling.txt": "merged first"})
+    job.let_polls_pass()
+    pr.computing = False
+    world.until_state(job.name, "done")
+
+
+def test_a_merged_pull_request_is_not_worth_a_turn_for_old_news(world, launch):
+    job = launch(*SOLVE, *fix(1)).until_parked()
+    world.configure(max_agents=0)
+    job.pr.check("optional", "failure")
+    job.until("queued")
+    job.pr.merge()
+    world.until(lambda: job["state"] in ("done", "waiting"))
+    assert (job["state"], len(job.received())) == ("done", 1), job["now"]
+
+
+def test_a_required_check_that_never_comes_is_a_question(world, repo):
+    repo.protect(required=["test", "skipped by a path filter"])
+    repo.on_push = lambda pr: pr.check("test", "success")
+    job = Job(world, repo).launch(auto_merge=True)
+    world.until(lambda: job["pr"] and job["pr"]["ci"] == "passing")
+    world.until_state(job.name, "waiting", "merge_blocked")
+
+
+def test_a_stop_during_the_enqueue_leaves_nothing_in_the_queue(world, github, repo, job):
+    repo.protect(required=["test"], queue=True)
+    with github.hold("mutation Enqueue") as held, world.connect() as connection:
+        job.pr.check("test", "success")
+        held.wait()
+        connection.send({"jsonrpc": "2.0", "method": "agent.stop", "params": {"agent": job.name}})
+        job.until_doing("ending")
+    job.until("stopped")
+    world.until(lambda: job.pr.enqueued and not job.pr.merge_queue_entry)
+
+
+def test_a_draft_that_is_made_ready_gets_the_grace_again(world, repo):
+    world.configure(repos={"acme/api": {"ci_grace": "3s", "publish": "draft"}})
+    repo.on_push = lambda pr: pr.check("test", "skipped")
+    job = Job(world, repo).launch(auto_merge=True).until_doing("not merged yet: it is a draft")
+    world.until(lambda: time.time() > job.events("pr")[0]["at"] + 3)
+    ready = time.time()
+    job.pr.set_draft(False)
+    assert job.until("done")["changed_at"] >= ready + 3
+
+
+def test_a_pull_request_that_was_given_another_base_is_not_merged(repo, job):
+    repo.commit("release", {"a": "a"})
+    job.pr.base_ref_name = "release"
+    job.pr.check("test", "success")
+    job.until_doing("its base was changed")
+    assert stays_open(job)

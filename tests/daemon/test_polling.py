@@ -61,6 +61,7 @@ def test_it_keeps_to_its_share_of_the_budget_and_the_operator_can_still_launch(w
     job = launch(*SOLVE).until_parked()
     world.until(lambda: time.time() - (health(world)["polled_at"] or time.time()) > 1, "the poller to pause")
     assert health(world)["budget"] == 100
+    assert "quarter" in world.call("daemon.status")["problems"][0]
     assert sum(call.cost for call in github.calls_to("query Pulse")) <= 12
     launch(*SOLVE).until_parked()
     assert job["state"] == "parked"

@@ -238,3 +238,19 @@ def test_commits_are_signed_at_publishing(world, repo, launch):
     job.pr.merge()
     job.until("done")
     assert not job.clean()["kept"]
+
+
+def test_a_deleted_issue_stops_the_agent(launch):
+    job = launch(*SOLVE).until_parked()
+    job.issue.delete()
+    job.until("stopped", "issue_closed")
+
+
+def test_a_reopened_pull_request_is_seen_and_a_restart_goes_on_with_it(world, repo, launch):
+    job = launch(*SOLVE).until_parked()
+    job.pr.close()
+    job.until("stopped", "pr_closed")
+    job.pr.reopen()
+    world.until(lambda: job["pr"]["state"] == "open")
+    job.call("restart")
+    assert (job.until_parked().was_told("was closed"), len(repo.pulls)) == (False, 1)

@@ -24,7 +24,7 @@ def test_the_notify_command_gets_the_chosen_events_and_a_crash_loses_none(world,
     world.until(lambda: len(lines(got)) == 2)
     assert [(event["agent"], event["kind"]) for event in map(json.loads, lines(got))] == [
         ("api-2", "pr"),
-        ("api-3", "state"),
+        ("api-4", "state"),
     ]
 
 

@@ -41,7 +41,7 @@ def test_the_days_budget_holds_the_whole_fleet(world, launch, price):
     assert [event["topic"] for event in world.events(kind="notice")] == ["budget"]
     world.kill_daemon()
     world.start_daemon(env={"TZ": "TOMORROW-23:59"})
-    jobs[1].until_parked(), queued.until_parked()
+    world.until(lambda: len(jobs[1].received()) == 2 and queued.received())
 
 
 def test_a_pause_holds_turns_launches_and_merges_until_resume(world, repo, launch):

@@ -2,12 +2,8 @@
 
 import pytest
 
-from tests.daemon.jobs import SOLVE, fix, refusal
-from tests.world.script import bash, gate, say
-
-
-def reply(text):
-    return bash(f"printf '{text}' > .fleet/reply.md")
+from tests.daemon.jobs import SOLVE, Job, fix, refusal, reply
+from tests.world.script import commit, gate, say
 
 
 def test_everything_new_comes_in_one_message_and_replies_go_into_their_threads(world, github, launch):
@@ -135,3 +131,51 @@ def test_canned_messages(world, launch, name):
     job.call("message", template=name, text="Quickly.")
     assert job.until_told("Run the project's").endswith(".\n\nQuickly.")
     assert "the nearest is rebase" in refusal(job.call, "message", template="rebse")
+
+
+def test_minus_one_is_not_praise(world, repo):
+    job = Job(world, repo).launch().until_parked()
+    job.pr.comment("-1")
+    world.until(lambda: job.was_told("-1"))
+
+
+@pytest.mark.parametrize("how", ["lost answer", "denied"])
+def test_news_that_came_while_a_row_was_in_the_outbox_is_not_lost(world, github, launch, how):
+    github.advance(-600)  # a change of this very second is read twice anyway
+    job = launch(*SOLVE).until_parked()
+    path = f"/issues/{job.pr.number}/comments"
+    if how == "denied":
+        github.fail(path, 422)
+    else:
+        lost = github.fail(path, 502, after=True)
+        retry = github.fail(lambda call: lost.hits and call.matches("query LastComments"), 502, times=None)
+    job.tell(reply("Done."), say("ok"))
+    if how == "denied":
+        job.until("waiting", "comment_rejected")
+    else:
+        world.until(lambda: lost.hits)
+    job.pr.check("test", "failure")
+    job.pr.comment("Please rename it")
+    job.let_polls_pass().let_polls_pass()
+    job.call("deny") if how == "denied" else retry.clear()
+    world.until(lambda: job.was_told("rename it") and job.was_told("CI failed"), "the news")
+
+
+def test_a_reply_is_not_posted_when_its_push_was_denied(world, launch):
+    job = launch(*SOLVE).until_parked()
+    job.tell(commit(".github/workflows/ci.yml", "on: push"), reply("Fixed in the last commit."), say("ok"))
+    job.until("waiting", "approval")
+    job.call("deny")
+    assert [c.body for c in job.let_polls_pass().let_polls_pass().pr.comments] == []
+
+
+def test_a_bot_that_comments_on_every_push_does_not_keep_an_agent_going(world, repo, launch):
+    world.configure(github={"trusted_bots": ["reviewer"]}, repos={"acme/api": {"ci_grace": "0s"}})
+    repo.on_push = lambda pr: pr.comment("One more nit.", author="reviewer[bot]")
+    job = launch(*SOLVE, *(step for n in range(1, 9) for step in fix(n)))
+    world.until(lambda: job["comments"])
+    job.until_parked().pr.check("test", "success")
+    assert "a bot keeps commenting" in refusal(job.call, "merge")
+    assert len(job.received()) == 6
+    job.call("forward", dismiss=True)
+    assert job.call("merge")["state"] == "done"

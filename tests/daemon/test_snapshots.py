@@ -1,4 +1,4 @@
-"""Work is saved whenever an agent stops working, comes back on request, and is cleared only when it is safe."""
+"""Work is saved whenever an agent rests, comes back on request, and is cleared only when it is safe."""
 
 import shutil
 

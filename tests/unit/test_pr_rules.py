@@ -49,7 +49,14 @@ class Scene:
         change = Change(key="c", branch="b", base="main", pushed="0", pr=Pr("p", 2, "", "open", False, "0"))
         names = dict.fromkeys(("key", "name", "profile", "driver", "branch", "root", "worktree"), "x")
         self.agent = Agent(
-            id=1, issue=issue, change=change, state="parked", workspace="ready", settled=True, **names
+            id=1,
+            issue=issue,
+            change=change,
+            state="parked",
+            workspace="ready",
+            session="s",
+            settled=True,
+            **names,
         )
         self.now, self.pushed_at, self.pushes = 0, 0, 0
         self.woken_for, self.merges = [], 0
