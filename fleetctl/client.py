@@ -230,3 +230,9 @@ def connect() -> Connection:
     from fleetctl import starter
 
     return starter.upgrade(connection) if connection else starter.start_on_demand()
+
+
+def connect_without_starting() -> Connection:
+    if not (connection := connect_if_running()):
+        raise FleetError("the daemon is not running.\nRun `fleetctl daemon start`.", Code.UNREACHABLE)
+    return connection

@@ -8,6 +8,7 @@ _BAR = 20
 _TOP = 5
 _BILLING = {"subscription": "subscription", "api": "API key", "unknown": "billing unknown"}
 _HOLDS = {
+    "hold_above": "launches wait, since a window is used past hold_above",
     "limit": "its usage limit is reached",
     "cooloff": "cooling off after a provider's error",
     "login": "it needs a new login",

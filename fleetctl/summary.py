@@ -11,6 +11,7 @@ from fleetd.protocol.types import AgentView, Summary
 _HEADINGS = {
     "waiting": ("Waiting for you", "yellow"),
     "failed": ("Failed", "red"),
+    "parked": ("Parked", "cyan"),
     "merged": ("Merged", "green"),
     "reported": ("Finished with a report", "magenta"),
     "stopped": ("Stopped", "bold"),
@@ -21,7 +22,12 @@ def summary_lines(summary: Summary) -> list[str]:
     groups: dict[str, list[AgentView]] = {group: getattr(summary, group) for group in _HEADINGS}
     spent = f"${summary.cost_usd:.2f}"
     if not is_terminal():
-        figures = {"working": summary.working, "open PRs": summary.open_prs, "spent": spent}
+        figures = {
+            "working": summary.working,
+            "queued": summary.queued,
+            "open PRs": summary.open_prs,
+            "spent": spent,
+        }
         rows = [
             [group, *_label(view), _gist(view) + (f"  ({answer(view)})" if answer(view) else "")]
             for group, views in groups.items()
@@ -34,7 +40,8 @@ def summary_lines(summary: Summary) -> list[str]:
             heading, colour = _HEADINGS[group]
             lines += [paint(f"{heading} ({len(views)})", colour), *_entries(views), ""]
     since = time.strftime("%a %d %b %H:%M", time.localtime(summary.since))
-    now = f"{summary.working} working or queued, {counted(summary.open_prs, 'open pull request')}"
+    prs = counted(summary.open_prs, "open pull request")
+    now = f"{summary.working} working, {summary.queued} queued, {prs}"
     return [
         *(lines or ["No agent has ended, and none needs you."]),
         f"Spent {spent} since {since}. Now: {now}.",

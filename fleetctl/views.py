@@ -105,7 +105,11 @@ def needs_you(view: AgentView) -> str:
 
 
 def _state(view: AgentView) -> Cell:
-    return view.state, COLOURS.get(view.state)
+    return (
+        (f"{view.state} (cleaned)", "dim")
+        if view.cleaned and is_terminal()
+        else (view.state, COLOURS.get(view.state))
+    )
 
 
 def _facts(view: AgentView) -> list[Cell]:

@@ -2,13 +2,17 @@
 
 from msgspec.structs import asdict
 
-from fleetctl.client import PROMPT_ANSWER_SECONDS, Connection, connect, connect_if_running
+from fleetctl.client import (
+    PROMPT_ANSWER_SECONDS,
+    Connection,
+    connect,
+    connect_without_starting,
+)
 from fleetctl.options import AsJson
 from fleetctl.output import say, table, write_json, write_lines
 from fleetctl.starter import check_config, is_older, stop_daemon
 from fleetctl.views import age, polling, warnings
 from fleetd import __version__
-from fleetd.protocol.errors import Code, FleetError
 from fleetd.protocol.methods import DAEMON_CREDENTIALS, DAEMON_STATUS
 from fleetd.protocol.types import Credentials, Empty
 
@@ -65,9 +69,7 @@ def status(as_json: AsJson = False) -> None:
     Examples:
       fleetctl daemon status --json | jq .pid
     """
-    connection = connect_if_running()
-    if not connection:
-        raise FleetError("the daemon is not running.\nRun `fleetctl daemon start`.", Code.UNREACHABLE)
+    connection = connect_without_starting()
     _show(connection, as_json, connection.call(DAEMON_CREDENTIALS, Empty(), PROMPT_ANSWER_SECONDS))
 
 

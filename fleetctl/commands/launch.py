@@ -7,7 +7,8 @@ import typer
 
 from fleetctl.client import connect
 from fleetctl.exits import UsageError, finish
-from fleetctl.options import AsJson, cwd
+from fleetctl.follow import deadline_after
+from fleetctl.options import AsJson, Timeout, cwd
 from fleetctl.outcomes import sift, wait_for
 from fleetctl.output import is_terminal, one_line, paint, quoted, say, table, write_json, write_lines
 from fleetctl.views import needs_you, write_agents
@@ -36,12 +37,13 @@ def launch(
     ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the issues and prompts.")] = False,
     wait: Annotated[bool, typer.Option("--wait", help="Then do as `fleetctl wait` does.")] = False,
+    timeout: Timeout = None,
     as_json: AsJson = False,
 ) -> None:
     """Put an agent on each issue.
 
-    A parent stands for its open sub-issues. An issue that has a live agent keeps it. A bad reference does not
-    stop the others. With --label, each REF is a repository, and none means this checkout's.
+    A parent stands for its open sub-issues. An issue keeps a live agent. With --label,
+    each REF is a repository; none means this checkout's.
 
     Examples:
       fleetctl launch acme/api#412 acme/web#77
@@ -53,6 +55,9 @@ def launch(
         raise UsageError("--label takes the name of one label, so nothing was launched.")
     if dry_run and wait:
         raise UsageError("--dry-run launches nothing, so there is nothing to --wait for.")
+    if timeout and not wait:
+        raise UsageError("--timeout goes with --wait.")
+    deadline = deadline_after(timeout)
     params = LaunchAllParams(
         tuple(refs or ()),
         labels[0] if labels else None,
@@ -78,6 +83,7 @@ def launch(
     for note in dict.fromkeys(notes):
         say(note, "note")
     if wait:
+        connection.deadline = deadline
         codes += wait_for(connection, views, ("done",), as_json)
     finish(codes)
 

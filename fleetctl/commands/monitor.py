@@ -1,18 +1,15 @@
 """`health` and `metrics`: for cron and Prometheus, which must see a dead daemon and not revive it."""
 
-from fleetctl.client import PROMPT_ANSWER_SECONDS, connect_if_running
+from fleetctl.client import PROMPT_ANSWER_SECONDS, connect_without_starting
 from fleetctl.exits import Exit, finish
 from fleetctl.options import AsJson
 from fleetctl.output import Cell, is_terminal, table, write, write_json, write_lines, write_text
-from fleetd.protocol.errors import Code, FleetError
 from fleetd.protocol.methods import DAEMON_HEALTH, FLEET_METRICS, Method, R
 from fleetd.protocol.types import Empty
 
 
 def _ask(method: Method[Empty, R]) -> R:
-    connection = connect_if_running()
-    if not connection:
-        raise FleetError("the daemon is not running.\nRun `fleetctl daemon start`.", Code.UNREACHABLE)
+    connection = connect_without_starting()
     return connection.call(method, Empty(), PROMPT_ANSWER_SECONDS)
 
 

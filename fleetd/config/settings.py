@@ -192,9 +192,9 @@ class Config(Section, frozen=True):
     retry_after: Annotated[
         Duration, _doc("The first pause after a crash or a provider's error. It doubles.")
     ] = Duration("10s")
-    budget_usd_per_day: Annotated[Dollars | None, _doc("What the whole fleet may spend in a local day.")] = (
-        None
-    )
+    budget_usd_per_day: Annotated[
+        Dollars | None, _doc("What the fleet may spend in a local day, notional dollars included.")
+    ] = None
     min_free_disk_gb: Annotated[float, Meta(ge=0, description="Launches wait below this.")] = 1.0
     min_free_memory_gb: Annotated[float, Meta(ge=0, description="Launches wait below this.")] = 0.5
     secrets_command: Annotated[

@@ -8,7 +8,8 @@ from fleetd.config.settings import Config, Profile
 from fleetd.core import recovery
 from fleetd.core.agent import Agent, Need, Snooze
 from fleetd.core.draft import Draft
-from fleetd.core.fleet import Fleet
+from fleetd.core.fleet import Account, Fleet
+from fleetd.protocol.types import Window
 
 GB = 1e9
 PAUSED = "the fleet is paused; run `fleetctl resume`"
@@ -127,9 +128,12 @@ def hindrance(agent: Agent, now: Conditions, probing: Collection[str]) -> tuple[
         return account.hold.cause, recovery.describe(agent.profile, account.hold)
     if agent.session:
         return None  # work that was begun is finished first
-    share = now.profile(agent).hold_above
-    for window in account.windows if share else ():
-        ends = window.resets_at or window.seen_at + recovery.LONGEST_PAUSE
-        if share and window.used is not None and window.used >= share and now.now < ends:
-            return "limit", f"the {window.name} window is used past hold_above ({share:.0%})"
+    if window := past_share(account, share := now.profile(agent).hold_above, now.now):
+        return "limit", f"the {window.name} window is used past hold_above ({share:.0%})"
     return now.shortage()
+
+
+def past_share(account: Account, share: float | None, now: float) -> Window | None:
+    """A window with no known reset is believed for a while only, since no held launch will report on it."""
+    current = (w for w in account.windows if now < (w.resets_at or w.seen_at + recovery.LONGEST_PAUSE))
+    return next((window for window in current if share and (window.used or 0) >= share), None)

@@ -191,7 +191,8 @@ def _connect() -> httpx2.AsyncClient:
     except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
         # Not its words, which can hold a proxy's password.
         raise TransientError(
-            f"the proxy or certificate settings cannot be used ({type(error).__name__}).\nRun `fleetctl doctor`."
+            f"the proxy or certificate settings cannot be used ({type(error).__name__}).\n"
+            "Run `fleetctl doctor`."
         ) from None
 
 

@@ -202,7 +202,7 @@ class Window(Struct, frozen=True):
 
 
 class ProfileUsage(Struct):
-    """`held` says why its agents may not run: `limit`, `cooloff` or `login`. The next try is at `until`."""
+    """`held` is `limit`, `cooloff`, `login`, or for launches alone `hold_above`. It is tried at `until`."""
 
     profile: str
     billing: Billing
@@ -212,7 +212,7 @@ class ProfileUsage(Struct):
 
 
 class Spend(Struct):
-    """Dollars billed, and a subscription's notional ones. `unknown` means that some use came with no price."""
+    """Dollars billed, and a subscription's notional ones. `unknown`: some use came with no price."""
 
     name: str
     usd: float

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import anyio
 
-from fleetd.core import backlog, merging, news, operator, queue
+from fleetd.core import backlog, merging, news, operator, queue, recovery, restraint
 from fleetd.core.agent import Agent, Change
 from fleetd.core.draft import Draft
 from fleetd.core.snapshot import Brief
@@ -88,7 +88,10 @@ class Launcher:
             draft = ledger.trial(_new_agent(services, checked.brief, checked.profile))
             _furnish(draft, checked, options)
             ledger.add(draft)
-        return Launched(issue.ref, view(draft.agent, draft.config))
+        shown, hold = view(draft.agent, draft.config), ledger.fleet.account(checked.profile).hold
+        if ledger.fleet.paused or hold:
+            shown.notes.append(recovery.describe(checked.profile, hold) if hold else restraint.PAUSED)
+        return Launched(issue.ref, shown)
 
 
 def _furnish(draft: Draft, checked: Checked, options: LaunchOptions) -> None:

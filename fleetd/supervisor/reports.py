@@ -7,7 +7,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from fleetd.core import recovery
+from fleetd.core import recovery, restraint
 from fleetd.protocol.types import Ci, GitHubHealth, Health, ProfileUsage, Spend, State, UsageReport
 from fleetd.store import fleet
 from fleetd.supervisor.services import Services
@@ -25,12 +25,11 @@ def usage(services: Services, days: int) -> UsageReport:
             replace(w, used=None, resets_at=None) if (w.resets_at or now) < now else w
             for w in account.windows
         ]
-        hold = account.hold
-        profiles.append(
-            ProfileUsage(
-                name, account.billing, windows, hold.cause if hold else None, hold.until if hold else None
-            )
-        )
+        profiles.append(shown := ProfileUsage(name, account.billing, windows, None, None))
+        if account.hold:
+            shown.held, shown.until = account.hold.cause, account.hold.until
+        elif full := restraint.past_share(account, services.config.profiles[name].hold_above, now):
+            shown.held, shown.until = "hold_above", full.resets_at
     merged = [
         fleet.spend_of(db, agent.id, f"{agent.issue.repo}#{agent.change.pr.number}")
         for agent in (*ledger.agents.values(), *ledger.cleaned_since(since))

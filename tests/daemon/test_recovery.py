@@ -1,12 +1,11 @@
 """Crashes, usage limits, provider errors and lost logins: an agent goes on by itself, or says why not."""
 
-import os
-import signal
 import time
 
 import pytest
 
 from tests.daemon.jobs import SOLVE
+from tests.world import processes
 from tests.world.script import api_error, crash, gate, login_expired, say, usage_limit, windows
 
 
@@ -23,8 +22,7 @@ def test_a_crash_resumes_the_conversation(launch):
 def test_a_reboot(world, launch):
     job = launch(gate(world.root / "never"), *SOLVE).until_doing("Bash: until")
     world.kill_daemon()
-    for process in world.processes():
-        os.kill(process.pid, signal.SIGKILL)
+    processes.kill(sorted(world.processes(), key=lambda process: process.pid))
     assert len(job.until_parked().received()) == 2
 
 
@@ -37,6 +35,7 @@ def test_the_pause_doubles_and_the_cap_survives_a_restart_of_the_daemon(world, l
         parked = job.until("parked", "crashed")
         pauses.append(round(parked["resumes_at"] - parked["changed_at"]))
         world.kill_daemon()
+        world.start_daemon()
     assert job.until("failed", "crashed")["now"].endswith("status 3: bad state (3 crashes in a row)")
     assert (pauses, len(job.received())) == ([1, 2], 3)
 
@@ -117,7 +116,8 @@ def test_launches_hold_back_above_a_share_of_a_window(world, launch):
     second = launch(*SOLVE)
     assert "hold_above (80%)" in second.until("queued", "limit")["now"]
     assert first.reply(first.tell(say("begun work goes on"))) == "begun work goes on"
-    (window,) = world.call("fleet.usage")["profiles"][0]["windows"]
-    assert (window["name"], window["used"]) == ("five_hour", 0.85)
+    (profile,) = world.call("fleet.usage")["profiles"]
+    assert [(window["name"], window["used"]) for window in profile["windows"]] == [("five_hour", 0.85)]
+    assert profile["held"] == "hold_above"
     world.configure(profiles={"claude": {"hold_above": 0.9}})
     second.until_parked()

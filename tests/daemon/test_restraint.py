@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.daemon.jobs import SOLVE, refusal
+from tests.daemon.jobs import SOLVE, own_file, refusal
 from tests.world.script import gate, say
 
 
@@ -46,7 +46,7 @@ def test_the_days_budget_holds_the_whole_fleet(world, launch, price):
 
 def test_a_pause_holds_turns_launches_and_merges_until_resume(world, repo, launch):
     world.configure(repos={"acme/api": {"ci_grace": "0s"}})
-    green = launch(*SOLVE).until_parked()
+    green = launch(*own_file()).until_parked()
     working = launch(gate(world.root / "never"), *SOLVE).until_doing("Bash")
     world.call("fleet.pause")
     green.call("merge", auto=True), green.pr.check("test", "success")

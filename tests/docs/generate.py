@@ -29,6 +29,8 @@ def code(names):
 def config_keys():
     sections = {
         "Top level": settings.Config,
+        "`[notify]`": settings.Notify,
+        "`[retention]`": settings.Retention,
         "`[github]`": settings.GitHubSettings,
         "`[profiles.NAME]`": settings.Profile,
         '`[repos."org/repo"]`': settings.RepoSettings,
@@ -44,6 +46,7 @@ def _keys(kind):
     for name, hint in get_type_hints(kind, include_extras=True).items():
         if hasattr(hint, "__metadata__"):
             default = getattr(kind(), name)
+            default = list(default) if default and isinstance(default, tuple) else default
             default = str(default) if isinstance(default, settings.Duration) else default
             shown = "" if default in (None, (), {}) else f"`{tomlkit.item(default).as_string()}`"
             yield f"`{name}`", shown, hint.__metadata__[-1].description
