@@ -1,0 +1,5 @@
+"""The daemon's tests' shorthand."""
+
+from tests.daemon.conftest import launch, repo
+
+__all__ = ["launch", "repo"]
