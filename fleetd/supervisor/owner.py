@@ -1,9 +1,12 @@
 """The one task that acts for an agent. It lives only while there is something to do."""
 
 from collections.abc import Awaitable, Callable
+from errno import EDQUOT, ENOSPC
+from math import inf
 
 import anyio
 from anyio.abc import TaskGroup
+from msgspec.structs import replace
 
 from fleetd.core import conversation, merging, operator
 from fleetd.core.agent import Agent, Ending
@@ -13,13 +16,29 @@ from fleetd.process.run import Process
 from fleetd.process.watch import Bell
 from fleetd.protocol.errors import FleetError, TransientError
 from fleetd.protocol.types import ENDED
+from fleetd.store.database import Unwritable
 from fleetd.supervisor import cleanup, looking, outbox, publishing, shelf, starting
 from fleetd.supervisor.link import Link
 from fleetd.supervisor.retry import Retry
 from fleetd.supervisor.scheduler import Scheduler
 from fleetd.supervisor.services import Services
 
-_GIVE_WAY_TO_ENDING = (Step.START, Step.SETTLE, Step.PUBLISH, Step.LOOK)
+# The steps that wait for git or GitHub, and can be cut short and repeated.
+_MAY_HANG = {
+    Step.SETTLE: "looking at its work",
+    Step.PUBLISH: "publishing",
+    Step.LOOK: "reading its news",
+}
+_GIVE_WAY_TO_ENDING = (Step.START, *_MAY_HANG)
+PATIENCE = 15.0
+
+
+def _plain_if_disk_full(error: Exception) -> Exception:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, OSError) and error.errno in (ENOSPC, EDQUOT):
+        return Unwritable(f"the disk is full; agents go on once there is room ({error.strerror})")
+    return error
 
 
 class Owner:
@@ -31,6 +50,7 @@ class Owner:
         self._bell = Bell()
         self._link: Link | None = None
         self._doing: tuple[Step, anyio.CancelScope] | None = None
+        self._slow: Step | None = None  # the step that took long, and has not got through since
         # Monotonic, so that a laptop's sleep marks nobody stuck.
         self._active_at = anyio.current_time()
         self._launch_by = self._active_at + services.config.launch_timeout.seconds
@@ -53,8 +73,11 @@ class Owner:
         self._bell.ring()
 
     def next(self) -> tuple[float, Step] | None:
+        return next_step(self._agent, self._services.config, self._moment())
+
+    def _moment(self) -> Moment:
         now = anyio.current_time()
-        moment = Moment(
+        return Moment(
             quiet=now - self._active_at,
             exited=bool(self._link and self._link.exited),
             slot_wanted=self._id in self._scheduler.wanted,
@@ -63,7 +86,6 @@ class Owner:
             look_in=self._looking.left(),
             launch_left=self._launch_by - now,
         )
-        return next_step(self._agent, self._services.config, moment)
 
     async def run(self) -> None:
         """A fault here, be it a bug or a full disk, ends no run: the owner starts over from the store."""
@@ -72,9 +94,10 @@ class Owner:
             try:
                 await self._serve(problem)
             except Exception as error:
-                self._services.report_fault(problem, f"supervising {self._agent.name}", error)
+                doing = f"supervising {self._agent.name}"
+                self._services.report_fault(problem, doing, _plain_if_disk_full(error))
                 await anyio.sleep(crashes.failed())
-        for subject in (problem, f"look {self._id}"):
+        for subject in (problem, f"look {self._id}", f"slow {self._id}"):
             self._services.report(subject, None)
 
     async def _serve(self, problem: str) -> None:
@@ -97,12 +120,37 @@ class Owner:
 
     async def _take(self, step: Step, tasks: TaskGroup) -> None:
         try:
-            with anyio.CancelScope() as scope:
-                self._doing = (step, scope)
+            async with anyio.create_task_group() as doing:
+                self._doing = (step, doing.cancel_scope)
+                if step in _MAY_HANG:
+                    doing.start_soon(self._mind, step, doing.cancel_scope)
                 await self._do(step, tasks)
+                doing.cancel_scope.cancel()
+                if self._slow is step or (step in _MAY_HANG and not self._agent.action):
+                    self._slow = None
+                    self._services.report(f"slow {self._id}", None)
         finally:
             self._doing = None
         await anyio.lowlevel.checkpoint()
+
+    async def _mind(self, step: Step, scope: anyio.CancelScope) -> None:
+        """Show a step that takes long, and have it give way to any other, so that it keeps no slot."""
+        if self._slow is not step:
+            await anyio.sleep(PATIENCE)
+        self._slow = step
+        slow = f"{_MAY_HANG[step]} has taken over {PATIENCE:g} s: git or GitHub is slow, or hangs"
+        self._services.report(f"slow {self._id}", f"{self._agent.name}: {slow}")
+        if step is not Step.LOOK:
+            with self._ledger.edit(self._id, durable=False) as draft:
+                draft.agent.trouble = slow
+        while True:
+            moment = replace(self._moment(), retry_in=inf, look_in=inf)
+            due = next_step(self._agent, self._services.config, moment)
+            if due and due[0] <= 0:
+                break
+            await self._bell.wait(due[0] if due else inf)
+        (self._looking if step is Step.LOOK else self._publishing).failed()
+        scope.cancel()
 
     async def _do(self, step: Step, tasks: TaskGroup) -> None:
         services, id = self._services, self._id
@@ -146,6 +194,7 @@ class Owner:
                 conversation.stall(draft)
 
     async def _start(self, tasks: TaskGroup) -> None:
+        starting.require_room(self._services)
         try:
             with anyio.move_on_after(self._services.config.launch_timeout.seconds) as limit:
                 if await starting.prepare(self._services, self._id, limit):
@@ -157,6 +206,7 @@ class Owner:
         except TransientError as error:
             self._scheduler.defer(self._id, str(error))
         except FleetError as error:
+            starting.require_room(self._services)
             self._fail("launch", str(error))
 
     def _timed_out(self, what: str) -> str:

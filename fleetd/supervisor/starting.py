@@ -1,5 +1,6 @@
 """From `launching` to a process: the issue, the worktree, `setup`, the prompt and the spawn."""
 
+import shutil
 from pathlib import Path
 
 import anyio
@@ -10,9 +11,19 @@ from fleetd.core.snapshot import Brief
 from fleetd.drivers import DRIVERS
 from fleetd.process.run import Process
 from fleetd.protocol.types import Billing
+from fleetd.store.database import Unwritable
 from fleetd.supervisor import briefing, confinement, shelf
 from fleetd.supervisor.scripts import run_script
 from fleetd.supervisor.services import Services
+
+LEAST_ROOM = 16 * 1024 * 1024
+
+
+def require_room(services: Services) -> None:
+    """`setup` and the agent program would fail for want of it, and that would count against the agent."""
+    for place in (services.places.state, services.places.data):
+        if shutil.disk_usage(place).free < LEAST_ROOM:
+            raise Unwritable(f"the disk is full at {place}; agents go on once there is room")
 
 
 async def prepare(services: Services, id: int, limit: anyio.CancelScope) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import footprint, launch, message, output, status
+from tests.bench import footprint, history, launch, message, output, status
 from tests.bench.figure import HEADER
 from tests.bench.rig import bench_world
 
@@ -20,6 +20,7 @@ SUBJECTS = {
     "message": message.figures,
     "footprint": footprint.figures,
     "status": status.figures,
+    "history": history.figures,
 }
 
 

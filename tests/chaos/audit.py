@@ -16,9 +16,9 @@ def findings(storm):
     launched = [story for story in storm.stories if story.name]
     now = {agent["issue"]: f"{agent['state']} ({agent['reason']}): {agent['now'][:200]}" for agent in agents}
     yield (
-        f"{counts['kills']} kills ({counts['kills in start-up']} in start-up), with {mean(storm.working):.1f} "
-        f"agents running on average; {counts['jobs finished']} jobs were merged and cleaned up, "
-        f"{counts['jobs finished under fire']} of them before the last kill",
+        f"{counts['kills']} kills ({counts['kills in start-up']} in start-up), with "
+        f"{mean(storm.working):.1f} agents running on average; {counts['jobs finished']} jobs were "
+        f"merged and cleaned up, {counts['jobs finished under fire']} of them before the last kill",
         [f"{story.fault}; {now.get(story.issue.number)}" for story in storm.stories if story.fault],
     )
     yield (
@@ -71,7 +71,7 @@ def _messages(world, stories):
         [f"{name} lost {text[:30]}" for name, text in sent if not acted[name, text]],
     )
     yield (
-        f"none of {len(acted)} messages was acted on twice ({len(read) - len(once)} repeats were passed over)",
+        f"none of {len(acted)} messages was acted on twice ({len(read) - len(once)} repeats were ignored)",
         [f"{name}, {count} times: {text[:30]}" for (name, text), count in acted.items() if count > 1],
     )
     yield (
@@ -89,7 +89,7 @@ def _events(storm, events, stories):
         _differences(range(1, len(events) + 1), [event["seq"] for event in events]),
     )
     yield (
-        f"a subscriber got the same events in the same order, over {storm.counts['subscriptions']} connections",
+        f"a subscriber got the same events in order, over {storm.counts['subscriptions']} connections",
         [] if storm.heard == events else [f"it got {len(storm.heard)}, and they differ"],
     )
     lines = defaultdict(list)
