@@ -47,13 +47,13 @@ def paint(text: str, colour: str | None, stream: TextIO | None = None) -> str:
     return typer.style(text, dim=True) if colour == "dim" else typer.style(text, fg=colour)
 
 
-def stream(text: str, descriptor: int = 1) -> None:
+def stream(text: str | bytes, descriptor: int = 1) -> None:
     """Write at once. If the reader has gone, BrokenPipeError ends the command, as a success."""
     with open(descriptor, "wb", closefd=False) as file:
-        file.write(text.encode(errors="backslashreplace"))
+        file.write(text if isinstance(text, bytes) else text.encode(errors="backslashreplace"))
 
 
-def write(text: str, descriptor: int = 1) -> None:
+def write(text: str | bytes, descriptor: int = 1) -> None:
     """Write at once. If the reader has gone, the command still finishes its work."""
     with suppress(BrokenPipeError):
         stream(text, descriptor)

@@ -29,7 +29,7 @@ def diff(
     if as_json:
         write_json(result)
     elif not is_terminal():
-        write(result.patch)
+        write(result.exact or result.patch)
     elif result.patch:
         write_lines(paint(line, _colour(line)) for line in harmless(result.patch).splitlines())
     else:

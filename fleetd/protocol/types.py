@@ -156,7 +156,10 @@ class Approval(Struct):
 
 
 class Diff(Struct):
+    """If the patch is not UTF-8, `exact` has its bytes, in base64."""
+
     patch: str
+    exact: bytes | None = None
 
 
 class Cleanup(Struct):

@@ -153,7 +153,9 @@ class AgentMethods:
             raise FleetError(
                 f"{agent.name} has no worktree: it is {'cleaned up' if agent.cleaned else agent.state}"
             )
-        return types.Diff(await self._services.workspace(agent).diff(params.stat))
+        text = await self._services.workspace(agent).diff(params.stat)
+        patch = (exact := text.encode(errors="surrogateescape")).decode(errors="replace")
+        return types.Diff(patch, None if patch == text else exact)
 
     async def agent_cleanup(self, params: methods.CleanupParams) -> list[types.Cleanup]:
         named = [self._ledger.find(name).id for name in params.agents]

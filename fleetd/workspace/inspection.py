@@ -57,7 +57,7 @@ async def diff(layout: Layout, stat: bool) -> str:
             *("--stat" if stat else "--patch", fork or base, await view.write_worktree()),
             config=[("core.quotePath", "false")],
         )
-    return shown.stdout.decode(errors="replace")
+    return shown.stdout.decode(errors="surrogateescape")
 
 
 def _require_worktree(layout: Layout) -> None:

@@ -103,7 +103,7 @@ def test_an_unknown_agent_is_exit_code_4(world):
 
 
 def test_a_piped_diff_applies_and_a_terminal_is_spared_its_escapes(world, fleet):
-    fleet.script(ODD=[bash(r"printf 'one\r\n\033[2J\ttwo \303\251' > odd.txt"), gate(fleet.gate)])
+    fleet.script(ODD=[bash(r"printf 'one\r\n\033[2J\ttwo \303\251 \351' > odd.txt"), gate(fleet.gate)])
     name = fleet.agent("ODD")
     odd = Path(world.agent(name)["worktree"], "odd.txt")
     world.until(lambda: odd.exists() and odd.read_bytes(), "the file")
