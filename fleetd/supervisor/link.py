@@ -111,7 +111,8 @@ class Link:
         while True:
             agent = self._ledger.get(self._id)
             unsent = [message for message in agent.messages if message.sent_to != agent.runs]
-            open = agent.run and not (agent.run.closing or agent.ending)
+            # A run with no pid is about to be ended, and would take the message with it.
+            open = agent.run and agent.run.pid and not (agent.run.closing or agent.ending)
             if not (open and unsent and await self._send(agent, unsent[0])):
                 await self.outbox.wait()
 
