@@ -137,7 +137,7 @@ def agent_table(views: Sequence[AgentView], disk: DiskUse | None = None) -> list
         if view.comments and view.state not in ENDED:
             now = f"[{counted(len(view.comments), 'comment')}] {now}"
             command = command or f"fleetctl forward {view.name}"
-        resumes = f"resumes {local_time(view.resumes_at)}" if view.resumes_at else ""
+        resumes = f"next try {local_time(view.resumes_at)}" if view.resumes_at else ""
         hint = "".join(f"  ({text})" for text in (resumes, command) if text)
         if hint and room - width(hint) < min(width(now), _LEAST_NOW):
             below[index], hint = "\n" + " " * min(margin, margin + room - width(hint)) + hint.lstrip(), ""

@@ -62,7 +62,7 @@ def message(
     sent, codes = sift(connection.in_order(methods.AGENT_MESSAGE, calls))
     for stored in sent:
         if stored.note:
-            say(f"{stored.agent}: {stored.note}", "note")
+            say(f"{stored.agent} {stored.note}", "note")
     results: list[MessageView] | list[Reply] = sent
     if wait:
         connection.deadline = deadline

@@ -158,6 +158,7 @@ class Notify(Section, frozen=True):
     events: Annotated[tuple[Topic, ...], _doc("What `command` is told of.")] = (
         "waiting",
         "failed",
+        "limit",
         "login",
         "budget",
         "resources",

@@ -297,6 +297,7 @@ class Agent(Struct, kw_only=True):
     chore: Literal["shelve", "restore"] | None = None
     chore_error: str | None = None
     snapshot: str | None = None
+    rescued: bool = False  # a forced clean-up left work that only the snapshot has
     turns: int = 0
     saved_turns: int = 0  # how many had begun when the snapshot was made
 

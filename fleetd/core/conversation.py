@@ -72,7 +72,7 @@ def _follow_turn(draft: Draft, run: Run, signal: Signal, rules: Container[str]) 
     match signal:
         case signals.TurnStarted(session, billing):
             agent.turns, run.billing = agent.turns + 1, "api" if run.billing == "api" else billing
-            draft.set_account(agent.profile, billing=run.billing)
+            recovery.see_billing(draft, run.billing)
             run.session = session or run.session
             run.in_turn = run.heard = True
             agent.settled, agent.doing = False, ""

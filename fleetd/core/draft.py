@@ -61,7 +61,9 @@ class Draft(FleetDraft):
     def send(self, message: Message) -> int:
         id = self.enqueue(message)
         self.events.append(MessageEvent(id, "queued", message.sender, message.text))
-        self.agent.settled, self.agent.need = False, None
+        self.agent.settled = False
+        if self.agent.need and self.agent.need.reason != "budget":  # no message makes up for that
+            self.agent.need = None
         self.agent.change.stale |= self.agent.change.enqueued  # it has to leave the merge queue
         return id
 

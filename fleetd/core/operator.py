@@ -123,7 +123,9 @@ def _decide_need(draft: Draft, need: Need, allow: bool) -> bool:
         stop(draft, "operator", "the issue's text was not approved")
     elif need.reason == "unvetted":
         agent.need, agent.vetted = None, agent.wording
-    elif need.reason == "budget" and allow:
+    elif need.reason == "budget" and not allow:
+        stop(draft, "operator", "it was given no more budget")
+    elif need.reason == "budget":
         budget = draft.config.profiles.get(agent.profile, Profile()).budget_usd
         if budget and agent.spent.usd - agent.forgiven >= budget:
             agent.forgiven = agent.spent.usd

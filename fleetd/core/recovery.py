@@ -11,6 +11,7 @@ from fleetd.core.fleet import FleetDraft, Hold
 from fleetd.core.lifecycle import Trigger
 from fleetd.core.signals import Cause, Limits
 from fleetd.protocol.events import NoticeEvent
+from fleetd.protocol.types import Billing
 
 LONGEST_PAUSE = 900.0
 LONGEST_LIMIT = 32 * 86400
@@ -92,6 +93,16 @@ def describe(profile: str, hold: Hold) -> str:
     return f"profile {profile} {_HOLDS[hold.cause]}: {hold.text}"
 
 
+def see_billing(draft: Draft, billing: Billing) -> None:
+    account = draft.fleet.account(draft.agent.profile)
+    if account.billing != billing:  # another account, to which the old one's windows mean nothing
+        draft.set_account(
+            draft.agent.profile,
+            billing=billing,
+            windows=() if account.billing != "unknown" else account.windows,
+        )
+
+
 def see_limits(draft: Draft, limits: Limits) -> None:
     agent = draft.agent
     known = {window.name: window for window in draft.fleet.account(agent.profile).windows}
@@ -134,7 +145,8 @@ def try_now(draft: FleetDraft, profile: str) -> None:
 
 
 def set_paused(draft: FleetDraft, paused: bool) -> None:
-    if paused != draft.fleet.paused:
+    """To resume a fleet that is not paused is to say that what is known of the accounts is out of date."""
+    if paused != (was_paused := draft.fleet.paused):
         draft.fleet = replace(draft.fleet, paused=paused)
         draft.events.append(
             NoticeEvent("paused", "the fleet is paused")
@@ -143,3 +155,5 @@ def set_paused(draft: FleetDraft, paused: bool) -> None:
         )
     for profile in () if paused else draft.fleet.accounts:
         try_now(draft, profile)
+        if not was_paused:
+            draft.set_account(profile, windows=())  # the next run reports them afresh

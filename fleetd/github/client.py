@@ -65,6 +65,7 @@ class Client:
         self._writes: deque[float] = deque(maxlen=WRITES_PER_WINDOW)
         self._lacks: frozenset[str] = frozenset()
         self.budget = Budget()
+        self.on_token: Callable[[str | None], None] = lambda refusal: None
 
     @property
     def host(self) -> Host:
@@ -158,6 +159,7 @@ class Client:
                 self.budget.check(api, paced)
                 response = await self._http.send(request, stream=stream)
                 if response.status_code < 400:
+                    self.on_token(None)
                     return response
                 await response.aread()
         except httpx2.HTTPError as error:
@@ -167,13 +169,15 @@ class Client:
 
     def _failure(self, api: str, response: httpx2.Response) -> FleetError:
         status, words = response.status_code, _words(response)
-        if status == 401:
+        if status == 401 and not response.history:  # after a redirect it is the log store's
             self._token = None
             # Transient: an expired token stops no agent, and the next call looks for a new one.
-            return TransientError(
+            refusal = (
                 f"{self.host.name} refused the token ({words}).\n"
                 "Log in again, or put a valid GH_TOKEN in secrets.env and run `fleetctl daemon restart`."
             )
+            self.on_token(refusal)
+            return TransientError(refusal)
         if status == 429 or (status == 403 and "rate limit" in words):
             return self.budget.limited(api, response.headers)
         kind = TimedOut if status in (502, 504) else TransientError if status >= 500 else Refused
@@ -192,7 +196,7 @@ def _connect() -> httpx2.AsyncClient:
         # Not its words, which can hold a proxy's password.
         raise TransientError(
             f"the proxy or certificate settings cannot be used ({type(error).__name__}).\n"
-            "Run `fleetctl doctor`."
+            "Check HTTPS_PROXY and SSL_CERT_FILE, then run `fleetctl daemon restart`."
         ) from None
 
 

@@ -59,11 +59,10 @@ class AgentMethods:
             )
         agent, note = draft.agent, None
         if agent.reason == "permission" and not params.interrupt:
-            note = f"{agent.name} reads it once its request is approved or denied; --interrupt does not wait"
-        elif agent.snooze or self._ledger.fleet.paused:
-            note = (
-                f"{agent.name} reads it later: {agent.snooze.text if agent.snooze else 'the fleet is paused'}"
-            )
+            note = "reads it once its request is approved or denied; --interrupt does not wait"
+        elif agent.snooze or agent.reason == "budget" or self._ledger.fleet.paused:
+            why = agent.snooze.text if agent.snooze else agent.detail or "the fleet is paused"
+            note = f"reads it later: {why}"
         return types.MessageView(id, agent.name, note)
 
     async def agent_reply(self, params: methods.ReplyParams) -> types.Reply:

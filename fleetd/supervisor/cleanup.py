@@ -39,7 +39,7 @@ async def clean(services: Services, id: int, dry_run: bool, force: bool) -> Clea
             draft.agent.removal = None if draft.agent.cleaned else "forced" if force else "asked"
             draft.agent.removal_error = None
             if result.snapshot:
-                draft.agent.snapshot = result.snapshot
+                draft.agent.snapshot, draft.agent.rescued = result.snapshot, True
                 draft.note(f"its unsaved work is kept as {result.snapshot}")
         if error := (await ledger.until(id, lambda agent: not agent.removal)).removal_error:
             raise FleetError(error)

@@ -74,7 +74,11 @@ async def profile(services: Services, name: str) -> AsyncIterator[Finding]:
         text = "login and billing are unknown: `auth status` gave no answer"
         yield Finding(subject, "warning", text, f"Update the program, or check profiles.{name}.command.")
         return
-    if login.logged_in:
+    if (hold := services.ledger.fleet.account(name).hold) and hold.cause == "login":
+        yield Finding(
+            subject, "error", f"its login was refused: {hold.text}", "Log in again, or replace the key."
+        )
+    elif login.logged_in:
         yield Finding(subject, "ok", _billing(login, env))
     else:
         folder = f"CLAUDE_CONFIG_DIR={shlex.quote(env[key])} " if (key := "CLAUDE_CONFIG_DIR") in env else ""

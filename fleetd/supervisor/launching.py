@@ -124,7 +124,7 @@ def _new_agent(services: Services, brief: Brief, profile: str) -> Agent:
     issue, root = brief.issue, services.agents_root(brief.issue.trusted)
     names = queue.free_names(issue.repo, issue.number, services.ledger.agents.values())
     # A directory that the database does not know of may still hold someone's work.
-    name = next(name for name in names if not (root / name).exists())
+    name = next(name for name in names if not ((root / name).exists() or services.ledger.is_rescued(name)))
     key, settings = str(uuid4()), services.config.repo(issue.repo)
     branch = queue.branch_name(settings.branch, name, issue)
     agent = Agent(

@@ -71,6 +71,10 @@ class Ledger:
     def all_of_issue(self, issue: str) -> list[Agent]:
         return agents.load_of_issue(self._db, issue)
 
+    def is_rescued(self, name: str) -> bool:
+        """Then `fleetctl restore NAME` was promised, so the name is not given out again."""
+        return any(agent.rescued for agent in agents.load_cleaned_named(self._db, name))
+
     def ever_had_agent(self, issue: str) -> bool:
         return agents.exist_for(self._db, issue)
 

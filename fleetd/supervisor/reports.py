@@ -8,9 +8,13 @@ from typing import get_args
 from msgspec.structs import replace
 
 from fleetd.core import recovery, restraint
+from fleetd.protocol.errors import FleetError
 from fleetd.protocol.types import Ci, GitHubHealth, Health, ProfileUsage, Spend, State, UsageReport
 from fleetd.store import fleet
+from fleetd.supervisor import confinement
 from fleetd.supervisor.services import Services
+
+LONG_COOLOFF = 300.0
 
 
 def usage(services: Services, days: int) -> UsageReport:
@@ -51,7 +55,7 @@ def usage(services: Services, days: int) -> UsageReport:
 
 
 def problems(services: Services) -> list[str]:
-    """A usage limit or a cool-off is none: it passes by itself."""
+    """A usage limit or a short cool-off is none: it passes by itself."""
     found = list(services.problems.values())
     for agent in services.ledger.agents.values():
         if agent.reason == "cycle":
@@ -59,12 +63,28 @@ def problems(services: Services) -> list[str]:
     for name, account in services.ledger.fleet.accounts.items():
         if account.hold and account.hold.cause == "login":
             found.append(f"{recovery.describe(name, account.hold)}\nLog in again; its agents then go on.")
-    return list(dict.fromkeys(found))
+        elif (
+            account.hold
+            and account.hold.cause == "cooloff"
+            and account.hold.until - account.hold.since >= LONG_COOLOFF
+        ):
+            found.append(recovery.describe(name, account.hold))
+    # One cause, such as a refused token, is often reported again with words in front.
+    found = list(dict.fromkeys(found))
+    return [text for text in found if not any(text != other and text.endswith(other) for other in found)]
 
 
 def health(services: Services) -> Health:
     names = [agent.name for agent in services.ledger.agents.values() if agent.state in ("waiting", "failed")]
-    return Health([*filter(None, [services.settings.error]), *problems(services)], names)
+    found, default = (
+        [*filter(None, [services.settings.error]), *problems(services)],
+        services.config.default_profile,
+    )
+    try:
+        confinement.find_program(default, services.config.profiles[default], services.env)
+    except FleetError as error:
+        found.append(str(error))
+    return Health(found, names)
 
 
 def metrics(services: Services, github: GitHubHealth) -> str:

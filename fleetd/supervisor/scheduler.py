@@ -74,7 +74,9 @@ class Scheduler:
             for name, account in draft.fleet.accounts.items():
                 if not (hold := account.hold):
                     continue
-                if name not in draft.config.profiles or (hold.sure and draft.now >= hold.until):
+                # With nobody to try, it would never be seen to end.
+                idle = not any(a.live and a.profile == name for a in self._ledger.agents.values())
+                if name not in draft.config.profiles or (draft.now >= hold.until if hold.sure else idle):
                     recovery.lift(draft, name)
                 elif (
                     hold.cause == "login"
@@ -97,7 +99,7 @@ class Scheduler:
                 with self._ledger.edit(agent.id) as draft:
                     restraint.restrain(draft, now, agent.id in probes)
         kind, why = now.shortage() or (None, None)
-        self._services.report("resources", kind != "budget" and why and f"launches wait: {why}")
+        self._services.report("resources", why and f"launches wait: {why}")
         if kind != now.fleet.shortage:
             with self._ledger.edit_fleet() as whole:
                 whole.fleet = replace(whole.fleet, shortage=kind)

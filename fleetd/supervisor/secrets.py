@@ -92,7 +92,9 @@ def _parse(data: bytes, source: str) -> dict[str, str]:
         elif name or error:
             blank = original.string.removesuffix(original.string.lstrip())
             line = original.line + blank.count("\n")
-            raise FleetError(f"line {line} of {source} is not NAME=value.\nCorrect it, or start it with #.")
+            raise FleetError(
+                f"line {line} of {source} is not NAME=value in UTF-8.\nCorrect it, or start it with #."
+            )
     return values
 
 

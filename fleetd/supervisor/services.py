@@ -18,6 +18,7 @@ from fleetd.github.obstacles import Dependencies
 from fleetd.github.people import People
 from fleetd.process.watch import FileWatcher
 from fleetd.protocol.errors import FleetError
+from fleetd.protocol.events import NoticeEvent
 from fleetd.protocol.places import Places
 from fleetd.store import repos
 from fleetd.store.database import Database, Unwritable
@@ -50,6 +51,7 @@ class Services:
         self.db = Database(places.database)
         self.ledger = Ledger(self.db, self.settings)
         self.github = Client(lambda: self.config.github, env)
+        self.github.on_token = self._see_token
         self.people = People(self.github, lambda: self.config.github.trusted_bots)
         self.dependencies = Dependencies(self.github)
         self.git = Git({**env, GIT_MARKER: str(places.state)})
@@ -73,6 +75,12 @@ class Services:
         self.problems.pop(subject, None)
         if problem:
             self.problems[subject] = str(problem)
+
+    def _see_token(self, refusal: str | None) -> None:
+        if refusal and "token" not in self.problems:
+            with self.ledger.edit_fleet() as draft:
+                draft.events.append(NoticeEvent("login", refusal))
+        self.report("token", refusal)
 
     def report_fault(self, subject: str, doing: str, error: Exception) -> None:
         """A task has died, and is about to start over."""

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from anyio.to_thread import run_sync
@@ -12,7 +13,7 @@ from fleetd.workspace import files, lfs, saved
 from fleetd.workspace.git import GitError, lines
 from fleetd.workspace.inner import inner_views, inner_work
 from fleetd.workspace.layout import Layout
-from fleetd.workspace.objects import between
+from fleetd.workspace.objects import Change, between
 from fleetd.workspace.saved import Saved, Snapshot, State
 from fleetd.workspace.view import View, open_view
 
@@ -70,18 +71,32 @@ async def _own(view: View, before: Saved, whole: bool) -> Saved:
     await _content(view, now, whole)
     if not view.worktree:
         await _carry_over(view, before, now)
+    elif not os.path.lexists(view.worktree / ".git"):
+        await _add_remains(view, before, now)
     return now
+
+
+async def _add_remains(view: View, before: Saved, now: Saved) -> None:
+    """For a worktree deleted in part, or whose folder was made again: a missing file is no change."""
+    remains, now.files = str(now.files), now.index
+    await _carry_over(view, before, now)
+    changes = await between(view, str(now.files), remains)
+    await _patch(view, now, str(now.files), [each for each in changes if int(each.mode)])
+
+
+async def _patch(view: View, now: Saved, tree: str, changes: Iterable[Change]) -> None:
+    await view.run("read-tree", tree)
+    entries = lines((f"{each.mode} {each.sha}\t{each.path}" for each in changes), "\0")
+    await view.run("update-index", "-z", "--index-info", stdin=entries)
+    now.files = await view.text("write-tree")
 
 
 async def _carry_over(view: View, before: Saved, now: Saved) -> None:
     """For a deleted worktree: the files of the last snapshot, with all that was staged or committed since."""
     if not (before.files and before.index):
         return
-    changes = await between(view, before.index, str(now.index))
-    await view.run("read-tree", before.files)
-    entries = lines((f"{each.mode} {each.sha}\t{each.path}" for each in changes), "\0")
-    await view.run("update-index", "-z", "--index-info", stdin=entries)
-    now.files, now.large = await view.text("write-tree"), before.large
+    await _patch(view, now, before.files, await between(view, before.index, str(now.index)))
+    now.large = before.large
 
 
 async def _inner(top: View, before: State, whole: bool) -> list[Saved]:

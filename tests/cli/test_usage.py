@@ -85,8 +85,8 @@ def test_a_limit_shows_when_work_resumes(world, fleet):
     name = fleet.agent("LIMIT", "parked")
     assert ["profile", "claude", "subscription", "limit", utc] in rows(world.ctl("usage").stdout)
     assert f"usage limit is reached; next try {local}" in fleet.on_terminal("usage", env=EAST)[1]
-    assert rows(world.ctl("status", env=EAST).stdout)[0][6].endswith(f"(resumes {local})")
-    assert f"(resumes {local})" in fleet.on_terminal("status", env=EAST | {"COLUMNS": "70"})[1]
+    assert rows(world.ctl("status", env=EAST).stdout)[0][6].endswith(f"(next try {local})")
+    assert f"(next try {local})" in fleet.on_terminal("status", env=EAST | {"COLUMNS": "70"})[1]
     assert dict(rows(world.ctl("status", name, env=EAST).stdout))["resumes"] == local
     assert world.ctl_json("status", name)["resumes_at"] == moment
 

@@ -121,3 +121,22 @@ def test_launches_hold_back_above_a_share_of_a_window(world, launch):
     assert profile["held"] == "hold_above"
     world.configure(profiles={"claude": {"hold_above": 0.9}})
     second.until_parked()
+
+
+def test_a_hold_does_not_outlive_its_agents_and_resume_forgets_old_windows(world, launch):
+    world.configure(retry_after="1h", profiles={"claude": {"hold_above": 0.8}})
+    job = launch(windows(five_hour=0.9), SOLVE[0], login_expired())
+    job.until("parked", "login")
+    job.call("stop")
+    world.until(lambda: not world.call("daemon.health")["problems"])
+    job = launch(*SOLVE)
+    job.until("queued", "limit")
+    world.call("fleet.resume")
+    job.until_parked()
+
+
+def test_a_refused_github_token_is_one_notice(world, github, launch):
+    launch(*SOLVE).until_parked()
+    refused = github.fail("query Pulse", 401, times=None)
+    world.until(lambda: refused.hits > 3)
+    assert (notices(world), len(world.call("daemon.health")["problems"])) == (["login"], 1)

@@ -42,7 +42,7 @@ def test_restore_after_a_forced_clean_up_and_the_agent_goes_on(world, launch):
     assert (job.worktree / ".fleet/set-up").read_text() == "20000\n"
 
 
-@pytest.mark.parametrize("when", ["parked", "in a turn"])
+@pytest.mark.parametrize("when", ["parked", "in a turn", "in part"])
 def test_a_deleted_worktree_comes_back(world, repo, launch, when):
     job = launch(*SOLVE).until_parked()
     world.until(lambda: job["snapshot"])
@@ -50,10 +50,13 @@ def test_a_deleted_worktree_comes_back(world, repo, launch, when):
         shutil.rmtree(job.worktree.parent)
         job.call("message", text="go on")
     else:
-        job.tell(bash('rm -rf "$PWD"'), say("oops"))
+        remains = '; mkdir -p "$PWD/.claude/x"; echo kept > "$PWD/late.txt"' if when == "in part" else ""
+        job.tell(bash(f'rm -rf "$PWD"{remains}'), say("oops"))
     job.until_told("worktree was deleted")
     job.tell(*fix(1))
     world.until(lambda: repo.read("fleet/api-1", "fix.txt") == "try 1")
+    assert repo.read("fleet/api-1", "README.md") == repo.read("main", "README.md")
+    assert repo.read("fleet/api-1", "late.txt") == ("kept\n" if when == "in part" else None)
     assert repo.log("main..fleet/api-1") == ["Change fix.txt"] * 2
 
 
@@ -109,3 +112,11 @@ def test_live_output_files_are_bounded(world, launch):
     job.reply(job.tell(say("still whole"), interrupt=True))
     assert (len(job.output("raw")), job.output("text")[-1]) == (40, "still whole")
     assert 0 < world.call("fleet.disk")["agents"][job.name] < world.call("fleet.disk")["state"] < 25e6
+
+
+def test_a_name_that_can_be_restored_is_not_given_out_again(launch):
+    job = launch(LOOSE, gate("never")).until_doing("Bash: until")
+    job.clean(force=True)
+    assert job.world.call("agent.launch", ref=job.issue.ref)["name"] == "api-1-2"
+    job.call("restore")
+    assert (job.worktree / "b.txt").exists()
