@@ -76,6 +76,7 @@ def _run(places: Places) -> None:
     ]
     if sys.stderr.isatty():
         handlers.append(logging.StreamHandler())
+    logging.raiseExceptions = False  # a full disk would otherwise print a traceback for every line
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
     log.setLevel(logging.INFO)
     # Each run takes a few descriptors, and macOS starts with 256.

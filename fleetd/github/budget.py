@@ -45,7 +45,7 @@ class Budget:
         return sum(points for minute, points in self._minutes if minute > time.monotonic() // 60 - 60)
 
     def check(self, api: str, paced: bool) -> None:
-        if (wait := max(self._limited_until.get(key, 0.0) for key in (api, "all")) - time.time()) > 0:
+        if (wait := max(self._limited_until.get(key, 0.0) for key in (api, "all")) - time.monotonic()) > 0:
             raise TransientError(f"GitHub's rate limit is reached for another {wait:.0f} s")
         if paced and self.left() < 0:
             raise TransientError("fleetd is keeping to its quarter of GitHub's hourly budget")
@@ -59,7 +59,7 @@ class Budget:
         else:
             api, wait = "all", min(60.0 * 2**self._limits_in_a_row, HOUR)
         self._limits_in_a_row += 1
-        self._limited_until[api] = time.time() + wait
+        self._limited_until[api] = time.monotonic() + wait
         return TransientError(f"GitHub's rate limit is reached for another {wait:.0f} s")
 
     def check_spare(self) -> None:

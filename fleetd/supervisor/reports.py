@@ -1,5 +1,6 @@
 """The fleet in figures: usage, health and metrics."""
 
+import shutil
 import time
 from collections import Counter
 from datetime import date, timedelta
@@ -80,6 +81,8 @@ def health(services: Services) -> Health:
         [*filter(None, [services.settings.error]), *problems(services)],
         services.config.default_profile,
     )
+    if shutil.disk_usage(services.places.state).free < services.config.min_free_disk_gb * restraint.GB:
+        found.append(f"less than min_free_disk_gb of disk is free for {services.places.state}")
     try:
         confinement.find_program(default, services.config.profiles[default], services.env)
     except FleetError as error:

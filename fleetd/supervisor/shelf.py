@@ -8,7 +8,7 @@ from fleetd.protocol.errors import FleetError
 from fleetd.supervisor.scripts import end_leftovers, run_script
 from fleetd.supervisor.services import Services
 
-SNAPSHOT_TIMEOUT = 300.0
+SNAPSHOT_TIMEOUT = 60.0
 
 
 async def save(services: Services, id: int) -> None:

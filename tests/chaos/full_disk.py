@@ -19,7 +19,6 @@ def small_world():
         )
         try:
             world.configure(retry_after="200ms")
-            world.allow_tracebacks = True  # `logging` prints one for each line that finds no room
             yield world
             assert not re.search("ERROR .* failed$", world.log(), re.MULTILINE), world.log()
         finally:

@@ -18,6 +18,7 @@ from fleetd.config.settings import Allow, Profile
 from fleetd.core.signals import Asked, ToolEnded, TurnEnded
 from fleetd.drivers import DRIVERS
 from fleetd.drivers.base import RunSpec
+from tests.world import processes
 from tests.world.model import MockModel
 
 DRIVER = DRIVERS["claude"]
@@ -119,7 +120,7 @@ class Rig(ExitStack):
 class Run:
     def __init__(self, argv, cwd, env):
         self.process = psutil.Popen(argv, cwd=cwd, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        self.seen, self.lines = [], []
+        self.seen, self.lines, self._cwd = [], [], cwd
         self._signals = queue.Queue()
         threading.Thread(target=self._read, args=(str(cwd),), daemon=True).start()
 
@@ -158,7 +159,6 @@ class Run:
             self.process.send_signal(how)
         code = self.process.wait(30)
         self.process.stdin.close()
-        for child in children:
-            with suppress(psutil.NoSuchProcess):
-                child.kill()
+        # A tool that was just starting is nobody's child any more.
+        processes.kill([*children, *processes.inside(self._cwd)])
         return code
