@@ -16,7 +16,8 @@ _ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _INTRO = f"""\
 This is a simulation. fleetd, fleetctl and git are real. The agents, their costs,
 GitHub, CI and the maintainer are scripted, and no account is used.
-{len(STORIES)} issues of two repositories share {simulation.SLOTS} slots."""
+{len(STORIES)} issues of two repositories share {simulation.SLOTS} slots. fleetd merges in
+acme/api, where auto_merge is on, and the maintainer in acme/web."""
 
 
 def main():

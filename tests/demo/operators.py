@@ -17,7 +17,10 @@ This shell talks to the simulation. Try:
   fleetctl diff web-71            read the work on an outsider's issue
   fleetctl approve web-71         and let it be pushed
   fleetctl restart api-377        pick up after a crash
-  fleetctl logs api-412           all that an agent did
+  fleetctl logs api-412           red CI, the fix, and the merge
+  fleetctl logs web-77            a review thread, and its answer
+  fleetctl issues acme/api        the backlog; #389 waits for #412
+  fleetctl status --since 1h      merges, failures, questions and spend
   fleetctl cleanup                remove what has ended
   exit                            end the simulation
 """

@@ -8,6 +8,7 @@ from tests.demo.stories import PROGRAMS, STORIES
 SLOTS = 4
 _JOBS = ("lint", "test", "build")
 _REVIEW_BEATS = 2
+_AUTOMATIC = "acme/api"
 
 
 def stage(world, beat):
@@ -17,11 +18,12 @@ def stage(world, beat):
         stories = [story for story in STORIES if story.project == project]
         repo = world.github.repo(f"acme/{project}", {story.path: "\n" for story in stories})
         for story in stories:
-            issues[story.name] = repo.issue(story.number, story.title, f"See `{story.path}`.", story.author)
+            issues[story.name] = repo.issue(story.number, story.title, story.body, story.author)
     world.script({story.title: story.steps() for story in STORIES})
     world.configure(
         max_agents=SLOTS,
         github={"poll_interval": max(beat / 3, 0.1)},
+        repos={_AUTOMATIC: {"auto_merge": True, "ci_grace": f"{beat * 2:f}s"}},
         profiles={"claude": {"env": {"DEMO_BEAT": f"{beat:f}"}}},
     )
     programs = {name: f"sleep {beat * 2:f}; echo '{words}'" for name, words in PROGRAMS.items()}
@@ -41,7 +43,7 @@ def _install(world, programs):
 
 @contextmanager
 def upstream(github, beat):
-    """Meanwhile CI checks each pull request, and the maintainer merges it. A push starts both anew."""
+    """Meanwhile CI checks each commit. In acme/web the maintainer then reviews it, and merges it."""
     over, reviews = threading.Event(), {}
 
     def play():
@@ -62,10 +64,22 @@ def upstream(github, beat):
 
 def _review(pull):
     """Yields to let a beat pass."""
+    story = next(story for story in STORIES if pull.head_ref_name == f"fleet/{story.name}")
+    commit = pull.head
+    setback = story.setback if len(pull.repository.log(f"main..{commit.oid}")) == 1 else None
     for job in _JOBS:
-        pull.check(job, "in_progress")
+        commit.check(job, "in_progress")
     for job in _JOBS:
         yield
-        pull.check(job, "success")
+        if job == "test" and setback and not setback.answer:
+            log = f"##[group]Run pytest tests/\nFAILED {setback.words}\n##[error]Exit code 1"
+            commit.check(job, "failure", log=log, annotations=[(story.path, 2, setback.words)])
+        else:
+            commit.check(job, "success")
+    if str(pull.repository) == _AUTOMATIC:
+        return
     yield from range(_REVIEW_BEATS)
-    pull.merge(delete_branch=True)
+    if setback:
+        pull.review(comments=[(story.path, 2, setback.words)])
+    else:
+        pull.merge(delete_branch=True)
