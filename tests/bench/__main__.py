@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.bench import footprint, launch, message, output, status
+from tests.bench import backlog, footprint, issues, launch, message, news, output, polling, status, together
 from tests.bench.figure import HEADER
 from tests.bench.rig import bench_world
 
@@ -20,6 +20,17 @@ SUBJECTS = {
     "message": message.figures,
     "footprint": footprint.figures,
     "status": status.figures,
+    "issues": issues.figures,
+}
+WAITING = {
+    "ci-failure": news.ci_figures,
+    "review": news.review_figures,
+    "15-prs": polling.few_figures,
+    "no-prs": polling.no_pr_figures,
+    "500-prs": polling.many_figures,
+    "backlog": backlog.figures,
+    "backlog-no-grace": backlog.no_grace_figures,
+    "backlog-unlimited": backlog.unlimited_figures,
 }
 
 
@@ -33,19 +44,27 @@ def machine():
     )
 
 
+def figures(names):
+    for name in names:
+        if name in SUBJECTS:
+            with bench_world() as world:
+                yield from SUBJECTS[name](world)
+    if waiting := [WAITING[name] for name in names if name in WAITING]:
+        yield from together.figures(waiting)
+
+
 def main():
+    known = [*SUBJECTS, *WAITING]
     parser = argparse.ArgumentParser(prog="python -m tests.bench", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(SUBJECTS)}; by default, all")
-    names = parser.parse_args().names or SUBJECTS
-    if unknown := [name for name in names if name not in SUBJECTS]:
-        parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(SUBJECTS)}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(known)}; by default, all")
+    names = parser.parse_args().names or known
+    if unknown := [name for name in names if name not in known]:
+        parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(known)}")
     if platform.system() != "Linux":
         parser.error("the benchmarks run on Linux only")
     print(machine(), HEADER, sep="\n\n", flush=True)
-    for name in names:
-        with bench_world() as world:
-            for figure in SUBJECTS[name](world):
-                print(figure.row(), flush=True)
+    for figure in figures(names):
+        print(figure.row(), flush=True)
 
 
 if __name__ == "__main__":

@@ -89,11 +89,15 @@ class Bare:
 
 def ask_github(github, count):
     """Seconds for the fake to answer the daemon's latest query for an issue, `count` times."""
-    call = github.calls_to("issueOrPullRequest")[-1]
+    return replay(github, github.calls_to("issueOrPullRequest")[-1:] * count)
+
+
+def replay(github, calls):
+    """Seconds for the fake to answer these calls again, one after another."""
     with closing(HTTPConnection(github.url.removeprefix("http://"))) as http:
         http.connect()
         start = time.perf_counter()
-        for _ in range(count):
+        for call in calls:
             http.request(call.method, call.target, call.body, call.headers)
             assert b'"errors"' not in http.getresponse().read()
         return time.perf_counter() - start

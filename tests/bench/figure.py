@@ -12,15 +12,18 @@ HEADER = (
 
 _UNITS = {
     "ms": lambda seconds: f"{seconds * 1000:,.{2 if seconds < 0.01 else 0}f} ms",
-    "s": lambda seconds: f"{seconds:.3f} s",
+    "s": lambda seconds: f"{seconds:.{3 if seconds < 1 else 1}f} s",
     "MB": lambda size: f"{size / 1e6:.1f} MB",
     "lines/s": lambda rate: f"{round(rate, -2):,.0f} lines/s",
+    "calls/min": lambda rate: f"{rate:.1f} calls/min",
+    "points/h": lambda rate: f"{rate:,.0f} points/h",
+    "count": lambda count: f"{count:,}",
 }
 
 
 @dataclass
 class Figure:
-    """Values are seconds, bytes or lines a second. The target is a `limit`, or `within` times the floor."""
+    """Values are seconds, bytes, or as `unit` says. The target is a `limit`, or `within` times the floor."""
 
     name: str
     value: float
@@ -38,7 +41,7 @@ class Figure:
             target, met = f"≤ {self.within}x", ratio <= self.within
         elif self.limit and is_rate:
             target, met = f"≥ {show(self.limit)}", self.value >= self.limit
-        elif self.limit:
+        elif self.limit is not None:
             target, met = f"≤ {show(self.limit)}", self.value <= self.limit
         else:
             target, met = "", None

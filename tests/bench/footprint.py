@@ -11,13 +11,16 @@ from tests.bench import rig
 from tests.bench.figure import Figure
 
 FLOOR = "an idle Python that has imported the same libraries"
-_IDLE = (
-    "import anyio, asyncio, filelock, httpx2, inotify_simple, msgspec, platformdirs, psutil, sqlite3; input()"
-)
+_LIBRARIES = "anyio, asyncio, filelock, httpx2, inotify_simple, msgspec, platformdirs, psutil, sqlite3"
+
+
+def idle_python(world):
+    argv = [sys.executable, "-c", f"import sys, {_LIBRARIES}; sys.stdin.read()"]
+    return subprocess.Popen(argv, env=world.env, stdin=subprocess.PIPE)
 
 
 def figures(world):
-    with subprocess.Popen([sys.executable, "-c", _IDLE], env=world.env, stdin=subprocess.PIPE) as python:
+    with idle_python(world) as python:
         rig.start_fleet(world, world.github.repo())
         pids = (world.daemon_pid(), python.pid)
         # The first poll is still part of starting.
@@ -28,7 +31,6 @@ def figures(world):
         time.sleep(60)
         used = [_cpu_seconds(pid) - earlier for pid, earlier in zip(pids, before, strict=True)]
         sizes = [psutil.Process(pid).memory_info().rss for pid in pids]
-        python.stdin.write(b"\n")
     assert [agent["state"] for agent in world.call("agent.list")] == ["running"] * rig.FLEET
     yield Figure(f"Daemon's RSS, {rig.FLEET} agents", *sizes, FLOOR, "MB", limit=40e6)
     yield Figure("… its CPU time in a quiet minute", *used, "the same", "s", limit=0.05)
