@@ -17,27 +17,27 @@ SLOTS = 5
 
 def ci_figures(world, ready):
     """Each agent pushes a fix, whose CI is pending again."""
-    repo = pulls.open_pulls(world, PRS, "in_progress", later=[pulls.COMMIT, script.say("fixed")])
+    prs = pulls.open_pulls(world, PRS, "in_progress", later=[pulls.COMMIT, script.say("fixed")])
 
     def fail(pull, words):
         pull.check(pulls.JOBS[0], "failure", log=_log(words), annotations=[("src/orders.py", 12, "failed")])
 
     ready()
-    took = _delays(world, fail, repo.pulls[:SAMPLES], pulls.moments(SAMPLES, SECONDS, pulls.FAST))
+    took = _delays(world, fail, prs[:SAMPLES], pulls.moments(SAMPLES, SECONDS, pulls.FAST))
     name = f"CI failure to a parked agent, {PRS} pending PRs, 1 MB log"
     yield from _figures(name, took, pulls.FAST, median=3.5, worst=7)
 
 
 def review_figures(world, ready):
     """A wake brings the next poll forward, which would flatter the figure. So each round waits for calm."""
-    repo = pulls.open_pulls(world, PRS, "success")
+    prs = pulls.open_pulls(world, PRS, "success")
     quiet_at = time.monotonic() + pulls.GRACE + 2 * pulls.FAST
     ready()
     time.sleep(max(0, quiet_at - time.monotonic()))
     moments, took = pulls.moments(ROUNDS * SLOTS, pulls.SLOW, pulls.SLOW), []
     for round in range(ROUNDS):
         _until_slow_poll(world)
-        reviewed = repo.pulls[round * SLOTS :][:SLOTS]
+        reviewed = prs[round * SLOTS :][:SLOTS]
         took += _delays(world, lambda pull, words: pull.review(body=words), reviewed, moments[round::ROUNDS])
     yield from _figures(f"Review to a parked agent, {PRS} green PRs", took, pulls.SLOW, median=9)
 

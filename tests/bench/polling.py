@@ -18,14 +18,14 @@ MANY_MINUTES = 3
 
 def few_figures(world, ready):
     """All jobs but one of each pull request pass meanwhile. Then the last does, and a review is awaited."""
-    repo = pulls.open_pulls(world, rig.FLEET, "in_progress")
-    passes = [partial(pull.check, job) for pull in repo.pulls for job in pulls.JOBS[1:]]
+    prs = pulls.open_pulls(world, rig.FLEET, "in_progress")
+    passes = [partial(pull.check, job) for pull in prs for job in pulls.JOBS[1:]]
     ready()
     with footprint.idle_python(world) as python:
         events = zip(pulls.moments(len(passes), MINUTES * 60, pulls.FAST), passes, strict=True)
         yield _calls(world, f"{rig.FLEET} pending PRs", events, pulls.FAST, limit=14)
         floor = psutil.Process(python.pid).memory_info().rss
-    for pull in repo.pulls:
+    for pull in prs:
         pull.check(pulls.JOBS[0])
     world.until(lambda: {agent["reason"] for agent in world.call("agent.list")} == {"review"}, "green CI")
     processes = world.processes()
@@ -50,30 +50,30 @@ def _calls(world, name, events, interval, limit):
 
 
 def many_figures(world, ready):
-    """Each minute the base moves, a comment wakes an agent, two CI runs end and two others start."""
-    repo = pulls.open_pulls(world, MANY, "success")
-    pending, quiet = repo.pulls[:PENDING], repo.pulls[PENDING:]
+    """Each minute every base moves, a comment wakes an agent, two CI runs end and two others start."""
+    prs = pulls.open_pulls(world, MANY, "success")
+    pending, quiet = prs[:PENDING], prs[PENDING:]
     for pull in pending:
         pulls.report(pull, "in_progress")
-    events = []
+    repos, events = {pull.repository for pull in prs}, []
     for start in range(0, MANY_MINUTES * 60, 60):
-        events += [(start, partial(repo.commit, "main", {"VERSION": f"{start}\n"}))]
+        events += [(start, partial(repo.commit, "main", {"VERSION": f"{start}\n"})) for repo in repos]
         # GitHub takes a while to work out again what can be merged.
-        events += [(start, partial(_computing, repo, True)), (start + 15, partial(_computing, repo, False))]
+        events += [(start, partial(_computing, prs, True)), (start + 15, partial(_computing, prs, False))]
         events += [(start, partial(pending.pop().comment, "Why this way?"))]
         for at in (start + 10, start + 40):
             events += [(at, partial(pulls.report, pending.pop(), "success"))]
             events += [(at, partial(pulls.report, quiet.pop(), "in_progress"))]
     ready()
     points = pulls.points(pulls.calls_during(world, events, MANY_MINUTES * 60))
-    name = f"{MANY} open PRs, {PENDING} pending, the base moving each minute; scaled from {MANY_MINUTES} min"
+    name = f"{MANY} open PRs, {PENDING} pending, bases moving each minute; scaled from {MANY_MINUTES} min"
     floor_is = f"one point every {pulls.FAST:.0f} s"
     yield Figure(name, points * 60 / MANY_MINUTES, 3600 / pulls.FAST, floor_is, "points/h", limit=1250)
     yield _summary(world)
 
 
-def _computing(repo, computing):
-    for pull in repo.pulls:
+def _computing(prs, computing):
+    for pull in prs:
         pull.computing = computing
 
 

@@ -1,5 +1,6 @@
 """A fleet with open pull requests, at the default intervals and under GitHub's real rate limit."""
 
+import math
 import random
 import time
 
@@ -11,6 +12,8 @@ FAST = GitHubSettings().ci_poll_interval.seconds
 SLOW = GitHubSettings().poll_interval.seconds
 GRACE = RepoSettings().ci_grace.seconds
 JOBS = [f"test ({shard})" for shard in range(8)]
+# A push takes longer the more branches the fake has, which would double the set-up of 500.
+PER_REPO = 50
 SOLVE = "solve-it"
 # Each agent has a file of its own, so that no two conflict.
 COMMIT = script.bash('echo work >> "${PWD##*/}.txt" && git add -A && git commit -qm Work')
@@ -27,30 +30,34 @@ def report(pull, state):
 
 
 def open_pulls(world, count, ci, later=()):
-    """Parked agents, whose CI is in the state `ci`. `later` is the steps of their next turns.
+    """Pull requests with CI in the state `ci`, and parked agents whose next steps are `later`.
 
     The fake opens each pull request just as the daemon looks for one, and the daemon adopts it. Left to
     itself it would open one a second.
     """
-    repo = world.github.repo()
-    repo.protect(reviews=1)
-    repo.on_push = lambda pull: report(pull, ci)
+    repos = [world.github.repo(f"acme/api{n}") for n in range(math.ceil(count / PER_REPO))]
+    for repo in repos:
+        repo.protect(reviews=1)
+        repo.on_push = lambda pull: report(pull, ci)
+    opened = []
 
     def open_first(call):
         if call.matches("query FindPr"):
-            repo.open_pull(call.json["variables"]["branch"], author=world.github.login)
+            asked = call.json["variables"]
+            repo = world.github.find(f"{asked['owner']}/{asked['name']}")
+            opened.append(repo.open_pull(asked["branch"], author=world.github.login))
 
     world.script({SOLVE: [*HAND_OVER, *later]})
     world.configure(max_agents=None, park_after="0s")
     with world.github.hold(open_first), world.connect(timeout=600) as connection:
-        refs = [repo.issue(body=SOLVE).ref for _ in range(count)]
+        refs = [repos[n % len(repos)].issue(body=SOLVE).ref for n in range(count)]
         for launched in connection.call("agent.launch_all", refs=refs):
             agent = connection.call("agent.wait", agent=launched["agent"]["name"], states=["parked"])
             assert agent["state"] == "parked", agent
-        world.until(lambda: len(repo.pulls) == count, "the pull requests")
+        world.until(lambda: len(opened) == count, "the pull requests")
     world.configure(park_after=None)
     settle(world)
-    return repo
+    return opened
 
 
 def settle(world):
