@@ -53,19 +53,20 @@ async def open_pr(client: Client, repo: str, change: Change, title: str, body: s
 
 async def comment(client: Client, repo: str, pr: Pr, said: Comment, key: str) -> str:
     """Returns a line for the timeline."""
+    done = f"{'replied in a thread of' if said.thread else 'commented on'} #{pr.number}"
     marker = f"{MARKER}{key} -->"
     node = (await client.query("last_comments", id=said.thread or pr.id)).whole()["node"]
     if any(marker in earlier["body"] for earlier in (node.get("replies") or node["comments"])["nodes"]):
-        return f"commented on #{pr.number}"
+        return done
     body = f"{said.text.strip()}\n\n<sub>Automated: written by a coding agent.</sub>\n{marker}"
     if said.thread:
         async with client.writing():
             made = await client.mutate("reply", thread=said.thread, body=body)
         if made["addPullRequestReviewThreadReply"]["comment"]["state"] == "PENDING":
             return f"its reply went into your pending review of #{pr.number}, and shows once you submit that"
-        return f"replied in a thread of #{pr.number}"
-    await client.post(f"/repos/{repo}/issues/{pr.number}/comments", body=body)
-    return f"commented on #{pr.number}"
+    else:
+        await client.post(f"/repos/{repo}/issues/{pr.number}/comments", body=body)
+    return done
 
 
 async def decorate(client: Client, repo: str, pr: Pr, settings: RepoSettings) -> list[str]:

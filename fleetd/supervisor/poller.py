@@ -15,8 +15,9 @@ from fleetd.protocol.errors import FleetError
 from fleetd.protocol.types import GitHubHealth
 from fleetd.supervisor.services import Services
 
-# Pulses pause before the budget is spent, since what they find needs points too.
+# Pulses slow down before the budget is spent, so that they need not stop, and what they find can be read.
 RESERVE = 0.25
+SLOWED_BY = 6
 GROW_AFTER = 1800.0
 
 
@@ -38,17 +39,17 @@ class Poller:
     async def run(self) -> None:
         while True:
             began = anyio.current_time()
-            agents = self._choose(began)
-            if agents and self._services.github.budget.left() <= RESERVE:
-                self._services.report(
-                    "github", "polling is slowed, to keep to a quarter of GitHub's hourly budget"
-                )
-            elif agents:
+            slowed = self._services.github.budget.left() <= RESERVE
+            self._services.report(
+                "budget", slowed and "polling is slowed, to keep to a quarter of GitHub's hourly budget"
+            )
+            if agents := self._choose(began):
                 faults = await self._poll(agents, began)
                 self._services.report(
                     "github", faults and f"what is shown of GitHub may be out of date: {faults[0]}"
                 )
-            while (left := began + polling.tick(self._services.config) - anyio.current_time()) > 0:
+            ticks = SLOWED_BY if slowed else 1
+            while (left := began + ticks * polling.tick(self._services.config) - anyio.current_time()) > 0:
                 await self.bell.wait(left)
             await anyio.lowlevel.checkpoint()
 

@@ -10,12 +10,12 @@ import psutil
 from tests.bench import rig
 from tests.bench.figure import Figure
 
-FLOOR = "an idle Python that has imported the same libraries"
+FLOOR = "an idle Python with the same libraries and an HTTP client"
 _LIBRARIES = "anyio, asyncio, filelock, httpx2, inotify_simple, msgspec, platformdirs, psutil, sqlite3"
 
 
 def idle_python(world):
-    argv = [sys.executable, "-c", f"import sys, {_LIBRARIES}; sys.stdin.read()"]
+    argv = [sys.executable, "-c", f"import sys, {_LIBRARIES}; httpx2.AsyncClient(); sys.stdin.read()"]
     return subprocess.Popen(argv, env=world.env, stdin=subprocess.PIPE)
 
 

@@ -1,7 +1,5 @@
 """One poller for the fleet: what it costs, and how it takes GitHub's limits."""
 
-import time
-
 import pytest
 
 from tests.daemon.jobs import SOLVE, fix
@@ -57,12 +55,12 @@ def test_polling_resumes_when_the_limit_ends(github, launch):
 
 
 def test_it_keeps_to_its_share_of_the_budget_and_the_operator_can_still_launch(world, github, launch):
-    github.budgets["graphql"].limit = 400
+    github.budgets["graphql"].limit = 64
     job = launch(*SOLVE).until_parked()
-    world.until(lambda: time.time() - (health(world)["polled_at"] or time.time()) > 1, "the poller to pause")
-    assert health(world)["budget"] == 100
-    assert "quarter" in world.call("daemon.status")["problems"][0]
-    assert sum(call.cost for call in github.calls_to("query Pulse")) <= 12
+    for words in ("polling is slowed", "keeping to its quarter"):
+        world.until(lambda words=words: words in str(world.call("daemon.status")["problems"]), words)
+    assert health(world)["budget"] == 16
+    assert sum(call.cost for name in ("Pulse", "Detail") for call in github.calls_to(f"query {name}")) <= 16
     launch(*SOLVE).until_parked()
     assert job["state"] == "parked"
 

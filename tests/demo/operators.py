@@ -16,7 +16,7 @@ This shell talks to the simulation. Try:
   fleetctl message web-64 yes     answer a question
   fleetctl diff web-71            read the work on an outsider's issue
   fleetctl approve web-71         and let it be pushed
-  fleetctl restart api-377        pick up after a crash
+  fleetctl logs api-377           it crashes, and is resumed
   fleetctl logs api-412           red CI, the fix, and the merge
   fleetctl logs web-77            a review thread, and its answer
   fleetctl issues acme/api        the backlog; #389 waits for #412
