@@ -1,6 +1,7 @@
 """From what the operator typed to issues that are fit to launch. Nothing is stored here."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
@@ -108,7 +109,13 @@ class Preflight:
                         result.append(self._live[key])
                     else:
                         tasks.start_soon(one, wish, result)
+                        tasks.start_soon(self._read_ahead, wish)
         return [outcome for result in results for outcome in result]
+
+    async def _read_ahead(self, wish: Wish) -> None:
+        """Git answers while GitHub does. If it fails, `_check` asks again and says so."""
+        with suppress(FleetError):
+            await self._services.author(self._services.checkout(wish.repo) or wish.checkout)
 
     async def _check(self, wish: Wish) -> Outcome | list[Wish]:
         services, config = self._services, self._services.config

@@ -27,10 +27,11 @@ class GitLog:
         shim.chmod(0o755)
         self.env = {"PATH": f"{shim.parent}:{world.env['PATH']}"}
 
-    def during(self, action):
+    def take(self):
+        """The commands since the last call."""
+        commands = self._log.read_text().split() if self._log.exists() else []
         self._log.write_text("")
-        action()
-        return self._log.read_text().split()
+        return commands
 
 
 class Bare:

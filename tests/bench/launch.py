@@ -5,6 +5,7 @@ import time
 from functools import partial
 from uuid import uuid4
 
+from fleetd.supervisor.services import AUTHOR_LASTS
 from tests.bench import rig
 from tests.bench.bare_launch import Bare, GitLog, ask_github
 from tests.bench.figure import Figure, medians, timed
@@ -29,12 +30,14 @@ class Launches:
         self._size = f"{files:,} files"
         tree = {f"src/{n // 100}/{n}.py": f"value = {n}\n" * 60 for n in range(files)}
         self._repo = world.github.repo(files=tree)
-        log = GitLog(world)
-        world.start_daemon(log.env)
+        self._log = GitLog(world)
+        world.start_daemon(self._log.env)
         self._launch()
-        self._unchanged = log.during(self._launch)
+        self._launch()
+        self._unchanged = self._commands
         self._move_base()
-        self._moved = log.during(self._launch)
+        self._launch()
+        self._moved = self._commands
         self._bare = Bare(world, self._repo)
         world.kill_daemon()
         self._launch()  # warms the daemon that is measured
@@ -82,6 +85,8 @@ class Launches:
 
     def _launch(self, count=1, through_cli=False):
         refs = rig.issues(self._repo, count)
+        time.sleep(AUTHOR_LASTS)  # a lone launch finds nothing left over from the one before
+        self._log.take()
         with self._world.connect() as connection:
             start = time.time()
             if through_cli:
@@ -91,6 +96,7 @@ class Launches:
                 names = rig.launch_all(connection, refs)
             rig.until_running(connection, names)
             seconds = rig.last_arrival(self._world, count) - start
+            self._commands = self._log.take()
             for name in names:
                 connection.call("agent.stop", agent=name)
                 connection.call("agent.wait", agent=name, states=["stopped"])

@@ -8,6 +8,7 @@ import subprocess
 import time
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import cycle, islice
 
 import msgspec
 
@@ -119,7 +120,7 @@ def _probe(socket_path, pipe):
 
 
 def _output_of(world, action):
-    """A file of all that the agents print during the action."""
+    """A file as long as all that the agents print during the action. The daemon trims theirs as it reads."""
     sizes = {path: path.stat().st_size for path in world.fleet_home.glob("state/agents/*/*/out.jsonl")}
     action()
     sample = world.root / "sample.jsonl"
@@ -127,7 +128,9 @@ def _output_of(world, action):
         for path, size in sizes.items():
             with path.open("rb") as file:
                 file.seek(size)
-                copy.writelines(line for line in file if line.strip())
+                kept = [line for line in file if line.strip() and b"\0" not in line]
+                count = round((file.tell() - size) * len(kept) / max(1, sum(map(len, kept))))
+                copy.writelines(islice(cycle(kept), count))
     return sample
 
 
