@@ -7,9 +7,10 @@ from hashlib import sha256
 from msgspec.structs import replace
 
 from fleetd.core import news, operator, remarks
-from fleetd.core.agent import DAEMON, Message, Need
+from fleetd.core.agent import DAEMON
 from fleetd.core.draft import Draft
 from fleetd.core.lifecycle import Trigger
+from fleetd.core.rows import Message, Need
 from fleetd.core.snapshot import Brief, Obstacles
 from fleetd.protocol.refs import parse_issue
 

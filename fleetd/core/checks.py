@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from fleetd.core.agent import Need, Rerun
 from fleetd.core.draft import Draft
 from fleetd.core.news import is_young
+from fleetd.core.rows import Need, Rerun
 from fleetd.core.snapshot import Check, Snapshot
 from fleetd.protocol.types import Ci
 

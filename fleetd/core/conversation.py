@@ -5,11 +5,12 @@ from collections.abc import Container, Iterable
 from msgspec.structs import astuple, replace
 
 from fleetd.core import recovery, signals
-from fleetd.core.agent import DAEMON, Agent, Message, Need, Run
+from fleetd.core.agent import DAEMON, Agent, Run
 from fleetd.core.draft import Draft
 from fleetd.core.excerpt import clip
 from fleetd.core.lifecycle import Trigger
 from fleetd.core.operator import answer
+from fleetd.core.rows import Message, Need
 from fleetd.core.signals import Request, Signal, Usage
 from fleetd.protocol.events import MessageEvent, OutputEvent, TurnEvent
 from fleetd.protocol.types import Tokens

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from fleetd.config import templates
 from fleetd.config.settings import Config, RepoSettings
 from fleetd.core import lifecycle
-from fleetd.core.agent import DAEMON, Agent, AnyRow, Comment, Decorate, Message, Need, Push
+from fleetd.core.agent import DAEMON, Agent
 from fleetd.core.fleet import Fleet, FleetDraft
 from fleetd.core.lifecycle import Trigger
+from fleetd.core.rows import AnyRow, Comment, Decorate, Message, Need, Push
 from fleetd.protocol.events import MessageEvent, NoteEvent, StateEvent
 from fleetd.protocol.types import ENDED
 

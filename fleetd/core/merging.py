@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 from fleetd.config.settings import Config
 from fleetd.core import checks, news, operator, remarks
-from fleetd.core.agent import PR_NEEDS, Agent, Merge, Need, UpdateBranch
+from fleetd.core.agent import PR_NEEDS, Agent
 from fleetd.core.draft import Draft
 from fleetd.core.news import is_young
+from fleetd.core.rows import Merge, Need, UpdateBranch
 from fleetd.core.snapshot import Snapshot
 from fleetd.protocol.errors import FleetError
 

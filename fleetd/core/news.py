@@ -3,8 +3,10 @@
 from msgspec.structs import replace
 
 from fleetd.core import operator
-from fleetd.core.agent import DAEMON, Need, Pr
+from fleetd.core.agent import DAEMON
+from fleetd.core.change import Pr
 from fleetd.core.draft import Draft
+from fleetd.core.rows import Need
 from fleetd.protocol.events import PrEvent
 
 

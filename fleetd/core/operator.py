@@ -4,16 +4,15 @@ from msgspec.structs import replace
 
 from fleetd.config import templates
 from fleetd.config.settings import Profile
-from fleetd.core.agent import (
-    OPERATOR,
-    PR_NEEDS,
+from fleetd.core.agent import OPERATOR, PR_NEEDS, Agent, Ending
+from fleetd.core.change import Change
+from fleetd.core.draft import Draft, template_values
+from fleetd.core.lifecycle import Trigger
+from fleetd.core.rows import (
     Action,
-    Agent,
     Answer,
-    Change,
     Comment,
     Dequeue,
-    Ending,
     Merge,
     Message,
     Need,
@@ -22,8 +21,6 @@ from fleetd.core.agent import (
     Rerun,
     UpdateBranch,
 )
-from fleetd.core.draft import Draft, template_values
-from fleetd.core.lifecycle import Trigger
 from fleetd.core.signals import Request
 from fleetd.protocol.errors import FleetError, nearest
 from fleetd.protocol.events import MessageEvent

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from fleetd.config.settings import Config
 from fleetd.core import merging, news
-from fleetd.core.agent import Agent, Pr
+from fleetd.core.agent import Agent
+from fleetd.core.change import Pr
 from fleetd.core.draft import Draft
 
 MAX_PRS = 50

@@ -5,10 +5,11 @@ import re
 from msgspec.structs import replace
 
 from fleetd.config.settings import Profile
-from fleetd.core.agent import DAEMON, Ending, Message, Snooze
+from fleetd.core.agent import DAEMON, Ending, Snooze
 from fleetd.core.draft import Draft
 from fleetd.core.fleet import FleetDraft, Hold
 from fleetd.core.lifecycle import Trigger
+from fleetd.core.rows import Message
 from fleetd.core.signals import Cause, Limits
 from fleetd.protocol.events import NoticeEvent
 from fleetd.protocol.types import Billing

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from fleetd.core import operator
-from fleetd.core.agent import Comment, Remark
+from fleetd.core.change import Remark
 from fleetd.core.draft import Draft
 from fleetd.core.excerpt import clip
+from fleetd.core.rows import Comment
 from fleetd.protocol.errors import FleetError
 
 MAX_BOT_ROUNDS = 5

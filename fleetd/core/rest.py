@@ -1,10 +1,11 @@
 """What to do with the work that an agent leaves behind when it comes to rest."""
 
 from fleetd.core import remarks
-from fleetd.core.agent import Agent, Ending, Need, OpenPr, Push
+from fleetd.core.agent import Agent, Ending
 from fleetd.core.draft import Draft
 from fleetd.core.lifecycle import Trigger
 from fleetd.core.operator import drop_publishing
+from fleetd.core.rows import Need, OpenPr, Push
 from fleetd.core.work import Handover, Risks, Work
 from fleetd.protocol.types import ENDED
 

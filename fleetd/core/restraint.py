@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from fleetd.config.settings import Config, Profile
 from fleetd.core import recovery
-from fleetd.core.agent import Agent, Need, Snooze
+from fleetd.core.agent import Agent, Snooze
 from fleetd.core.draft import Draft
 from fleetd.core.fleet import Account, Fleet
+from fleetd.core.rows import Need
 from fleetd.protocol.types import Window
 
 GB = 1e9

@@ -1,8 +1,10 @@
 """What the details of a pull request mean: wake the agent, ask the operator, merge, or wait."""
 
 from fleetd.core import checks, merging, news, remarks
-from fleetd.core.agent import DAEMON, PR_NEEDS, Message, Need, Pr
+from fleetd.core.agent import DAEMON, PR_NEEDS
+from fleetd.core.change import Pr
 from fleetd.core.draft import Draft
+from fleetd.core.rows import Message, Need
 from fleetd.core.snapshot import Snapshot
 
 MAX_CONFLICT_ROUNDS = 3

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from fleetd.core.agent import Blocker, Issue, Pr, Remark
+from fleetd.core.agent import Blocker, Issue
+from fleetd.core.change import Pr, Remark
 
 
 class Brief(Struct, frozen=True, kw_only=True):

@@ -6,7 +6,8 @@ from math import inf
 from msgspec import Struct
 
 from fleetd.config.settings import Config
-from fleetd.core.agent import Agent, Dequeue, Run
+from fleetd.core.agent import Agent, Run
+from fleetd.core.rows import Dequeue
 from fleetd.protocol.types import ENDED
 
 # The end of a background task starts a turn of its own a moment later.

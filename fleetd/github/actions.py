@@ -1,7 +1,8 @@
 """GitHub Actions: why a check failed, and running it again."""
 
-from fleetd.core.agent import Pr, Rerun
+from fleetd.core.change import Pr
 from fleetd.core.checks import FAILED
+from fleetd.core.rows import Rerun
 from fleetd.core.snapshot import Check
 from fleetd.github.client import Client
 from fleetd.github.detail import latest_checks

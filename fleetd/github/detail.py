@@ -6,7 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from fleetd.core import checks
-from fleetd.core.agent import Agent, Remark
+from fleetd.core.agent import Agent
+from fleetd.core.change import Remark
 from fleetd.core.snapshot import Check, Snapshot
 from fleetd.github.client import Answer, Client
 from fleetd.github.people import People

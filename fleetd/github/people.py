@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import anyio
 
-from fleetd.core.agent import Remark
+from fleetd.core.change import Remark
 from fleetd.github.client import Client, Refused
 
 TRUST_LASTS = 60.0

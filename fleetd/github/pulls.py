@@ -3,7 +3,8 @@
 from typing import Any
 
 from fleetd.config.settings import RepoSettings
-from fleetd.core.agent import Change, Comment, Pr
+from fleetd.core.change import Change, Pr
+from fleetd.core.rows import Comment
 from fleetd.github.client import Client, Refused
 from fleetd.github.people import MARKER
 

@@ -10,7 +10,6 @@ from fleetd import __version__
 from fleetd.core import recovery
 from fleetd.protocol import methods, types
 from fleetd.protocol.errors import Code, FleetError
-from fleetd.rpc.discover import openrpc
 from fleetd.store import events, repos
 from fleetd.supervisor import checkouts, janitor, overview, reports, secrets
 from fleetd.supervisor.fleet import Fleet
@@ -95,6 +94,8 @@ class FleetMethods:
         return types.Empty()
 
     async def rpc_discover(self, params: types.Empty) -> dict[str, Any]:
+        from fleetd.rpc.discover import openrpc  # rarely needed, like the doctor
+
         return openrpc()
 
     async def daemon_health(self, params: types.Empty) -> types.Health:

@@ -5,7 +5,9 @@ from collections import defaultdict
 from msgspec import json
 from msgspec.structs import replace
 
-from fleetd.core.agent import Agent, AnyRow, Change
+from fleetd.core.agent import Agent
+from fleetd.core.change import Change
+from fleetd.core.rows import AnyRow
 from fleetd.store.database import Database
 
 _AGENT, _CHANGE = json.Decoder(Agent), json.Decoder(Change)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from msgspec import DecodeError, Struct, json
 
-from fleetd.core.agent import Agent, Change, Issue
+from fleetd.core.agent import Agent, Issue
+from fleetd.core.change import Change
 from fleetd.drivers import DRIVERS
 from fleetd.github.client import Refused
 from fleetd.github.hosts import token_source

@@ -6,7 +6,8 @@ from uuid import uuid4
 import anyio
 
 from fleetd.core import backlog, merging, news, operator, queue, recovery, restraint
-from fleetd.core.agent import Agent, Change
+from fleetd.core.agent import Agent
+from fleetd.core.change import Change
 from fleetd.core.draft import Draft
 from fleetd.core.snapshot import Brief
 from fleetd.core.view import view

@@ -7,7 +7,8 @@ import anyio
 from msgspec.structs import replace
 
 from fleetd.core import conversation
-from fleetd.core.agent import Agent, Message
+from fleetd.core.agent import Agent
+from fleetd.core.rows import Message
 from fleetd.core.signals import Asked
 from fleetd.drivers import DRIVERS
 from fleetd.process.lines import LineReader

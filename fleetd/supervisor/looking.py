@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fleetd.core import backlog, checks, merging, news, remarks, shepherd
-from fleetd.core.agent import DAEMON, Agent, Message
+from fleetd.core.agent import DAEMON, Agent
 from fleetd.core.draft import Draft
+from fleetd.core.rows import Message
 from fleetd.github.detail import read_pr
 from fleetd.supervisor import briefing, evidence, incoming, shelf
 from fleetd.supervisor.services import Services

@@ -1,6 +1,5 @@
 """The task that tells the operator: on the desktop, and through the `notify` command."""
 
-import html
 import logging
 import shutil
 import sys
@@ -52,6 +51,8 @@ async def run(services: Services) -> None:
 
 
 async def _pop_up(services: Services, events: list[AnyEvent]) -> None:
+    import html  # its table of entities is half a megabyte, which a server has no use for
+
     notes = [
         (f"fleetd: {event.agent} {'failed' if event.state == 'failed' else 'needs you'}", event.text)
         if isinstance(event, StateEvent)

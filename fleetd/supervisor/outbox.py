@@ -6,19 +6,9 @@ import anyio
 from msgspec.structs import replace
 
 from fleetd.core import checks, merging, news, shepherd
-from fleetd.core.agent import (
-    Agent,
-    Comment,
-    Decorate,
-    Dequeue,
-    Merge,
-    Need,
-    OpenPr,
-    Pr,
-    Push,
-    Rerun,
-    UpdateBranch,
-)
+from fleetd.core.agent import Agent
+from fleetd.core.change import Pr
+from fleetd.core.rows import Comment, Decorate, Dequeue, Merge, Need, OpenPr, Push, Rerun, UpdateBranch
 from fleetd.core.snapshot import Snapshot
 from fleetd.github import actions, pulls
 from fleetd.github.client import Refused

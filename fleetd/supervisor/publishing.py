@@ -5,7 +5,9 @@ from collections.abc import Callable
 import anyio
 
 from fleetd.core import news, operator, rest
-from fleetd.core.agent import Agent, Decorate, OpenPr, Pr, Push
+from fleetd.core.agent import Agent
+from fleetd.core.change import Pr
+from fleetd.core.rows import Decorate, OpenPr, Push
 from fleetd.core.work import Risks, Work
 from fleetd.github import pulls
 from fleetd.protocol.errors import FleetError, TransientError

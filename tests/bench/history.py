@@ -11,7 +11,7 @@ import psutil
 from msgspec import json
 from msgspec.structs import replace
 
-from fleetd.core.agent import Pr
+from fleetd.core.change import Pr
 from fleetd.protocol.events import OutputEvent
 from fleetd.protocol.types import Spend
 from fleetd.store import agents, events, fleet

@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 
 from fleetd.config.settings import Config
 from fleetd.core import conversation, operator, recovery, rest, restraint, signals
-from fleetd.core.agent import DAEMON, Agent, Change, Ending, Issue, Message, OpenPr, Pr, Run
+from fleetd.core.agent import DAEMON, Agent, Ending, Issue, Run
+from fleetd.core.change import Change, Pr
 from fleetd.core.draft import Draft
 from fleetd.core.fleet import Fleet
 from fleetd.core.lifecycle import TABLE, IllegalMove, Trigger, after
+from fleetd.core.rows import Message, OpenPr
 from fleetd.core.steps import Moment, Step, next_step
 from fleetd.core.work import Handover, Risks, Work
 from fleetd.protocol.errors import FleetError

@@ -7,7 +7,8 @@ import uuid
 import msgspec
 
 from fleetd.config.settings import Config
-from fleetd.core.agent import Agent, Change, Issue, Run
+from fleetd.core.agent import Agent, Issue, Run
+from fleetd.core.change import Change
 from fleetd.core.conversation import hear
 from fleetd.core.draft import Draft
 from fleetd.core.fleet import Fleet

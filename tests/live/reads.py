@@ -4,7 +4,8 @@ from contextlib import aclosing
 from itertools import cycle, islice
 
 from fleetd.core import polling
-from fleetd.core.agent import Agent, Change, Intake, Issue
+from fleetd.core.agent import Agent, Intake, Issue
+from fleetd.core.change import Change
 from fleetd.core.checks import FAILED
 from fleetd.github import actions, detail, issues, obstacles, pulls, pulse
 from fleetd.github.client import Refused

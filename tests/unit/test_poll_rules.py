@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from fleetd.config.settings import Config
 from fleetd.core import polling
-from fleetd.core.agent import Agent, Change, Issue, Pr
+from fleetd.core.agent import Agent, Issue
+from fleetd.core.change import Change, Pr
 
 
 def fleet(pending=0, quiet=0, without_pr=0):

@@ -4,9 +4,11 @@ from random import Random
 
 from fleetd.config.load import parse_config
 from fleetd.core import checks, merging, news, operator, shepherd
-from fleetd.core.agent import Agent, Change, Issue, Merge, Pr, Remark
+from fleetd.core.agent import Agent, Issue
+from fleetd.core.change import Change, Pr, Remark
 from fleetd.core.draft import Draft
 from fleetd.core.fleet import Fleet
+from fleetd.core.rows import Merge
 from fleetd.core.snapshot import Check, Snapshot
 from fleetd.protocol.errors import FleetError
 

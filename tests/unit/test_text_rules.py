@@ -2,10 +2,10 @@
 
 import pytest
 
-from fleetd.core.agent import Comment
 from fleetd.core.backlog import declared_blockers
 from fleetd.core.excerpt import error_part, plain
 from fleetd.core.remarks import replies
+from fleetd.core.rows import Comment
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
--- A `doc` is the JSON of a record in fleetd.core.agent. Other columns are there to be searched.
+-- A `doc` is the JSON of a record in fleetd.core. Other columns are there to be searched.
 CREATE TABLE changes (
     key TEXT PRIMARY KEY,
     doc BLOB NOT NULL
