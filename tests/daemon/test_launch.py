@@ -82,10 +82,10 @@ def test_a_wrong_reference_is_named_and_stores_nothing(world, github, repo):
 
 def test_a_missing_program_profile_or_identity_is_refused_before_anything_starts(world, repo):
     job = Job(world, repo)
+    (world.home / ".gitconfig").unlink()
     assert "the nearest is claude" in refusal(job.launch, profile="claud")
     world.configure(profiles={"gone": {"command": ["no-such-agent"]}})
     assert "'no-such-agent' was not found" in refusal(job.launch, profile="gone")
-    (world.home / ".gitconfig").unlink()
     assert "user.name" in refusal(job.launch)
     assert world.call("agent.list", all=True) == []
 
