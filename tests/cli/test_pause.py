@@ -14,7 +14,7 @@ def test_a_pause_holds_the_fleet_and_status_says_so(world, fleet):
     assert world.ctl_json("pause") == {"paused": True}
 
     assert fleet.on_terminal("resume") == (0, "The fleet goes on.\n")
-    world.until_state(name, "running")
+    world.until(lambda: [event["state"] for event in world.events(name, "state")].count("launching") == 2)
     assert world.ctl("status").stderr == ""
     assert world.ctl_json("resume") == {"paused": False}
 

@@ -99,7 +99,7 @@ def test_approve_grants_another_budget(world, fleet):
     assert f"fleetctl approve {name}  # lets it spend more" in fleet.on_terminal("status", name)[1]
     (row,) = rows(world.ctl("approve", name).stdout)
     assert row[:2] == [name, "approved"] and "budget_usd" in row[2]
-    world.until_state(name, "running")
+    world.until(lambda: [event["state"] for event in world.events(name, "state")].count("launching") == 2)
 
 
 @pytest.mark.parametrize("terminal", [True, False])
